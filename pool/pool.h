@@ -1,0 +1,136 @@
+/* A thread pool with the admission rule of Java's ThreadPoolExecutor: below core, start a thread;
+ * otherwise queue; on a full queue, start a thread up to max; otherwise reject.
+ *
+ * Every function may be called from any thread, and no hook runs with the pool's lock held.
+ * An accepted task either runs, or is handed back by exactly one call. Times are monotonic. */
+#pragma once
+
+#include "pool/settings.h"
+
+struct pool;
+
+/* Queue order is by priority (higher first), then by sequence; POOL_LIFO is the exact reverse. */
+struct pool_rank {
+    int32_t priority;
+    uint64_t sequence;
+};
+
+bool pool_rank_precedes(enum pool_order order, struct pool_rank a, struct pool_rank b);
+
+/* Embedded in the caller's own record, and zeroed before its first use. */
+struct pool_task {
+    struct pool_rank rank; /* a sequence of 0 is replaced by the next in arrival order */
+    size_t bytes;          /* counts against queue_bytes */
+    int64_t ready_ns;      /* when it began to wait, for grow_after */
+    bool stored;           /* has a copy elsewhere: takes no capacity and is never evicted */
+    bool urgent;           /* goes ahead of the whole queue and is never evicted */
+
+    /* The rest belongs to the pool. */
+    struct pool_task *prev, *next;
+};
+
+/* All run on a pool thread, which has every signal blocked. Only `run` is required. */
+struct pool_hooks {
+    void *context;
+    /* Returns this thread's state, which the other hooks receive. */
+    void *(*thread_start)(void *context);
+    void (*run)(void *context, void *thread, struct pool_task *task);
+    /* Follows `run` once the thread counts as free, so a caller that it wakes finds room.
+     * The pool does not touch the task again. */
+    void (*done)(void *context, struct pool_task *task);
+    /* After pool_refresh(): at once on an idle thread, after its task on a busy one. */
+    void (*thread_refresh)(void *context, void *thread);
+    void (*thread_stop)(void *context, void *thread);
+    /* Once, after a shutdown, when the last thread has run thread_stop; on the thread that shut
+     * the pool down if there was none. pool_destroy() then returns without a long wait. */
+    void (*terminated)(void *context);
+};
+
+enum pool_admission {
+    POOL_STARTED,  /* a thread has it */
+    POOL_QUEUED,   /* it waits in the queue */
+    POOL_REJECTED, /* no room, or no thread could be created */
+    POOL_CLOSED,   /* the pool is shutting down */
+    /* From pool_submit() only: */
+    POOL_DISCARDED,
+    POOL_RUN_IN_CALLER,
+};
+
+struct pool_figures {
+    uint32_t threads;
+    uint32_t active;
+    uint32_t largest; /* the most threads it ever had */
+    uint64_t queued;  /* includes queued_stored */
+    uint64_t queued_bytes;
+    uint64_t queued_stored;
+    uint64_t queued_stored_bytes;
+    int64_t oldest_ready_ns; /* of the queued tasks; INT64_MAX if there is none */
+};
+
+/* Threads are named after `name`. Returns 0 or a negative errno. */
+int pool_create(const char *name, const struct pool_settings *settings,
+                const struct pool_hooks *hooks, struct pool **pool);
+/* Takes effect at once, and never interrupts or drops a task. */
+void pool_configure(struct pool *pool, const struct pool_settings *settings);
+void pool_refresh(struct pool *pool);
+struct pool_figures pool_figures(struct pool *pool);
+
+/* Applies the admission rule, then the rejection policy; POOL_BLOCK waits in here, unless
+ * `may_block` is false. A task that discard_oldest pushed out is returned in the list *evicted,
+ * linked by `next`. */
+enum pool_admission pool_submit(struct pool *pool, struct pool_task *task, bool may_block,
+                                struct pool_task **evicted);
+
+/* Nothing in the pool keeps time for grow_after. Call this after queueing and again by the time
+ * it returns (INT64_MAX: not needed). It also retries a thread that could not be created. */
+int64_t pool_tick(struct pool *pool, int64_t now_ns);
+
+/* The parts of pool_submit(), for an owner with a rejection policy of its own. */
+
+enum pool_offer_flags {
+    POOL_FORCE = 1,  /* queue it even past capacity; implied by `stored` and `urgent` */
+    POOL_PERMIT = 2, /* it may start although the gate is closed, if nothing is queued */
+};
+
+/* The admission rule alone. A forced task keeps its place in the order: a thread that starts
+ * because of it takes the head of the queue. */
+enum pool_admission pool_offer(struct pool *pool, struct pool_task *task, unsigned flags);
+/* Removes the task that has waited longest among those neither stored nor urgent, or NULL. */
+struct pool_task *pool_evict_oldest(struct pool *pool);
+/* Removes a queued task. Returns false if it is not queued, as when a thread has just taken it. */
+bool pool_remove(struct pool *pool, struct pool_task *task);
+/* The queued task that would run first, and the stored one that would run last, or NULL. A
+ * thread may take either at any moment unless the gate is closed. */
+struct pool_task *pool_first(struct pool *pool);
+struct pool_task *pool_last_stored(struct pool *pool);
+
+/* Tasks that the owner keeps outside the queue. `reserved` ones take up its capacity, but never
+ * cause growth. `eligible` ones could run now: the pool grows while they and the queued tasks
+ * together are more than `queue`, each new thread taking the head of the queue. */
+struct pool_outside {
+    uint64_t reserved;
+    uint64_t reserved_bytes;
+    uint64_t eligible;
+};
+
+void pool_set_outside(struct pool *pool, struct pool_outside outside);
+
+/* While the gate is closed, tasks start only by POOL_PERMIT, pool_start_next() and
+ * pool_start_now(). Queued tasks hold no thread, cause no growth and do not keep surplus threads
+ * alive, and an offer to a full queue is rejected. Opening it starts what can start. */
+void pool_set_gate(struct pool *pool, bool closed);
+/* Starts the head of the queue on an idle thread, or on a new one if the admission rule or
+ * grow_after allows that. Returns the task, or NULL. Behind a closed gate, pool_tick() starts
+ * nothing, and returns the future time, if any, from which grow_after will allow growth. */
+struct pool_task *pool_start_next(struct pool *pool, int64_t now_ns);
+/* Starts a queued task (NULL: the head) out of turn, growing up to max if it must. */
+struct pool_task *pool_start_now(struct pool *pool, struct pool_task *task);
+
+/* Both shutdowns refuse new tasks, wake blocked submitters and return at once. pool_drain() lets
+ * the queue run. pool_stop() hands it back, in order and linked by `next`. */
+void pool_drain(struct pool *pool);
+struct pool_task *pool_stop(struct pool *pool);
+/* After a shutdown: whether every thread left before the deadline. */
+bool pool_await_termination(struct pool *pool, int64_t deadline_ns);
+/* Drains, waits for every thread and frees the pool. Takes NULL. Not for a pool thread. */
+void pool_destroy(struct pool *pool);
