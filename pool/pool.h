@@ -6,6 +6,7 @@
 #pragma once
 
 #include "pool/settings.h"
+#include "pool/sorted.h"
 
 struct pool;
 
@@ -17,7 +18,8 @@ struct pool_rank {
 
 bool pool_rank_precedes(enum pool_order order, struct pool_rank a, struct pool_rank b);
 
-/* Embedded in the caller's own record, and zeroed before its first use. */
+/* Embedded in the caller's own record, zeroed before its first use, and left alone while queued.
+ * A ready_ns of 0 is filled in only if the task queues while grow_after is a duration. */
 struct pool_task {
     struct pool_rank rank; /* a sequence of 0 is replaced by the next in arrival order */
     size_t bytes;          /* counts against queue_bytes */
@@ -27,6 +29,8 @@ struct pool_task {
 
     /* The rest belongs to the pool. */
     struct pool_task *prev, *next;
+    struct pool_queue *queue; /* NULL unless it is queued */
+    struct pool_node by_rank, by_age;
 };
 
 /* All run on a pool thread, which has every signal blocked. Only `run` is required. */
@@ -36,13 +40,13 @@ struct pool_hooks {
     void *(*thread_start)(void *context);
     void (*run)(void *context, void *thread, struct pool_task *task);
     /* Follows `run` once the thread counts as free, so a caller that it wakes finds room.
-     * The pool does not touch the task again. */
+     * The pool does not touch the task again. Keep it brief: the thread's next task waits. */
     void (*done)(void *context, struct pool_task *task);
     /* After pool_refresh(): at once on an idle thread, after its task on a busy one. */
     void (*thread_refresh)(void *context, void *thread);
     void (*thread_stop)(void *context, void *thread);
-    /* Once, after a shutdown, when the last thread has run thread_stop; on the thread that shut
-     * the pool down if there was none. pool_destroy() then returns without a long wait. */
+    /* Once, after a shutdown, when the last thread has run thread_stop; if there was none, inside
+     * the call that left the pool shut down and empty. pool_destroy() then returns promptly. */
     void (*terminated)(void *context);
 };
 
@@ -67,10 +71,11 @@ struct pool_figures {
     int64_t oldest_ready_ns; /* of the queued tasks; INT64_MAX if there is none */
 };
 
-/* Threads are named after `name`. Returns 0 or a negative errno. */
+/* Threads are named after `name`. Returns 0 or a negative errno. A thread that `prestart` cannot
+ * create is no error: a later task starts it. */
 int pool_create(const char *name, const struct pool_settings *settings,
                 const struct pool_hooks *hooks, struct pool **pool);
-/* Takes effect at once, and never interrupts or drops a task. */
+/* Takes effect at once, and never interrupts or drops a task. Needs core <= max and max >= 1. */
 void pool_configure(struct pool *pool, const struct pool_settings *settings);
 void pool_refresh(struct pool *pool);
 struct pool_figures pool_figures(struct pool *pool);
@@ -81,8 +86,9 @@ struct pool_figures pool_figures(struct pool *pool);
 enum pool_admission pool_submit(struct pool *pool, struct pool_task *task, bool may_block,
                                 struct pool_task **evicted);
 
-/* Nothing in the pool keeps time for grow_after. Call this after queueing and again by the time
- * it returns (INT64_MAX: not needed). It also retries a thread that could not be created. */
+/* Nothing in the pool keeps time for grow_after. Call this after queueing, pool_configure() or
+ * opening the gate, and again by the time it returns (INT64_MAX: not needed). It also retries a
+ * thread that could not be created. */
 int64_t pool_tick(struct pool *pool, int64_t now_ns);
 
 /* The parts of pool_submit(), for an owner with a rejection policy of its own. */
@@ -127,10 +133,12 @@ struct pool_task *pool_start_next(struct pool *pool, int64_t now_ns);
 struct pool_task *pool_start_now(struct pool *pool, struct pool_task *task);
 
 /* Both shutdowns refuse new tasks, wake blocked submitters and return at once. pool_drain() lets
- * the queue run. pool_stop() hands it back, in order and linked by `next`. */
+ * the queue run, as far as the gate allows. pool_stop() hands it back, in order and linked by
+ * `next`. The pool terminates once its queue is empty and its threads have left. */
 void pool_drain(struct pool *pool);
 struct pool_task *pool_stop(struct pool *pool);
 /* After a shutdown: whether every thread left before the deadline. */
 bool pool_await_termination(struct pool *pool, int64_t deadline_ns);
-/* Drains, waits for every thread and frees the pool. Takes NULL. Not for a pool thread. */
+/* Drains with the gate open, waits for every thread and frees the pool. Takes NULL. Not for a
+ * pool thread or a hook. */
 void pool_destroy(struct pool *pool);

@@ -1,0 +1,156 @@
+/* Moves tasks into the queue, out of it, and from it to threads. */
+#include "pool/internal.h"
+
+#include <utlist.h>
+
+#define SPAWN_RETRY_NS (100 * MILLISECOND)
+
+static struct pool_usage *usage_of(struct pool *pool, const struct pool_task *task)
+{
+    if (task->stored)
+        return &pool->state.stored;
+    return task->urgent ? &pool->state.urgent : &pool->state.evictable;
+}
+
+void pool_enqueue(struct pool *pool, struct pool_task *task)
+{
+    if (task->ready_ns == 0 && pool->state.settings.grow_after_ns != POOL_GROW_ON_FULL_QUEUE)
+        task->ready_ns = clock_now_ns();
+    struct pool_usage *usage = usage_of(pool, task);
+    usage->tasks++;
+    usage->bytes += task->bytes;
+    pool_queue_add(&pool->queue, task);
+}
+
+struct pool_task *pool_dequeue(struct pool *pool, struct pool_task *task)
+{
+    if (!task)
+        return NULL;
+    struct pool_usage *usage = usage_of(pool, task);
+    usage->tasks--;
+    usage->bytes -= task->bytes;
+    pool_queue_remove(&pool->queue, task);
+    return task;
+}
+
+struct pool_task *pool_head(struct pool *pool)
+{
+    return pool_queue_first(&pool->queue, pool->state.settings.order);
+}
+
+void pool_hand_over(struct pool *pool, struct pool_task *task)
+{
+    pool->state.active++;
+    DL_APPEND(pool->handed, task);
+}
+
+/* Starts a queued task (NULL: the head). With `insist`, only max limits growth. */
+static struct pool_task *start_queued(struct pool *pool, struct pool_task *task, bool insist)
+{
+    const struct pool_state *state = &pool->state;
+    if (pool_queued(state) == 0)
+        return NULL;
+    if (pool_grows_for_queue(state) ||
+        (insist && !pool_has_free_thread(state) && state->threads < state->settings.max))
+        pool_spawn(pool);
+    if (!pool_has_free_thread(state))
+        return NULL;
+    task = task ? task : pool_head(pool);
+    pool_hand_over(pool, pool_dequeue(pool, task));
+    return task;
+}
+
+struct pool_task *pool_start_head(struct pool *pool)
+{
+    return start_queued(pool, NULL, false);
+}
+
+void pool_dispatch(struct pool *pool)
+{
+    while (!pool->gate_closed && pool_start_head(pool))
+        continue;
+}
+
+static int64_t growth_time(struct pool *pool)
+{
+    return pool_growth_time(&pool->state, pool_queue_oldest_ready_ns(&pool->queue));
+}
+
+static struct pool_task *start_head_at(struct pool *pool, int64_t now_ns)
+{
+    return start_queued(pool, NULL, growth_time(pool) <= now_ns);
+}
+
+static int64_t next_tick(struct pool *pool, int64_t now_ns)
+{
+    if (pool_queued(&pool->state) == 0)
+        return NEVER;
+    int64_t growth_ns = growth_time(pool);
+    bool overdue = growth_ns <= now_ns;
+    bool lacks_thread = pool->gate_closed ? pool->spawn_failed && pool->state.threads == 0
+                                          : overdue || pool_grows_for_queue(&pool->state);
+    if (lacks_thread)
+        return clock_add(now_ns, SPAWN_RETRY_NS);
+    return overdue ? NEVER : growth_ns;
+}
+
+int64_t pool_tick(struct pool *pool, int64_t now_ns)
+{
+    pool_lock(pool);
+    while (!pool->gate_closed && start_head_at(pool, now_ns))
+        continue;
+    int64_t next_ns = next_tick(pool, now_ns);
+    pool_publish(pool);
+    return next_ns;
+}
+
+struct pool_task *pool_start_next(struct pool *pool, int64_t now_ns)
+{
+    pool_lock(pool);
+    struct pool_task *started = start_head_at(pool, now_ns);
+    pool_publish(pool);
+    return started;
+}
+
+struct pool_task *pool_start_now(struct pool *pool, struct pool_task *task)
+{
+    pool_lock(pool);
+    bool startable = !task || task->queue == &pool->queue;
+    struct pool_task *started = startable ? start_queued(pool, task, true) : NULL;
+    pool_publish(pool);
+    return started;
+}
+
+struct pool_task *pool_evict_oldest(struct pool *pool)
+{
+    pool_lock(pool);
+    struct pool_task *task = pool_dequeue(pool, pool_queue_oldest_evictable(&pool->queue));
+    pool_publish(pool);
+    return task;
+}
+
+bool pool_remove(struct pool *pool, struct pool_task *task)
+{
+    pool_lock(pool);
+    bool queued = task->queue == &pool->queue;
+    if (queued)
+        pool_dequeue(pool, task);
+    pool_publish(pool);
+    return queued;
+}
+
+struct pool_task *pool_first(struct pool *pool)
+{
+    pool_lock(pool);
+    struct pool_task *task = pool_head(pool);
+    pthread_mutex_unlock(&pool->lock);
+    return task;
+}
+
+struct pool_task *pool_last_stored(struct pool *pool)
+{
+    pool_lock(pool);
+    struct pool_task *task = pool_queue_last_stored(&pool->queue, pool->state.settings.order);
+    pthread_mutex_unlock(&pool->lock);
+    return task;
+}

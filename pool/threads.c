@@ -1,0 +1,143 @@
+/* The life of a pool thread. It holds the lock except while it waits or calls a hook. */
+#include "pool/internal.h"
+
+#include <signal.h>
+#include <utlist.h>
+
+struct worker {
+    struct pool *pool;
+    void *state; /* from thread_start */
+    uint64_t refreshes;
+    bool retired; /* no longer counted in state.threads */
+};
+
+static void retire(struct worker *worker)
+{
+    worker->retired = true;
+    worker->pool->state.threads--;
+}
+
+static bool needs_refresh(const struct worker *worker)
+{
+    return worker->refreshes != worker->pool->refreshes;
+}
+
+static void refresh(struct worker *worker)
+{
+    struct pool *pool = worker->pool;
+    worker->refreshes = pool->refreshes;
+    pool_publish(pool);
+    if (pool->hooks.thread_refresh)
+        pool->hooks.thread_refresh(pool->hooks.context, worker->state);
+    pool_lock(pool);
+}
+
+/* After a task: returns the next from the queue, or counts the thread as free. It leaves handed
+ * tasks alone, since another thread can start them while this one is in `done`. */
+static struct pool_task *follow_on(struct worker *worker)
+{
+    struct pool *pool = worker->pool;
+    if (pool->state.threads > pool->state.settings.max)
+        retire(worker);
+    else if (pool_queued(&pool->state) > 0 && !pool->gate_closed && !needs_refresh(worker))
+        return pool_dequeue(pool, pool_head(pool));
+    pool->state.active--;
+    pool_dispatch(pool);
+    return NULL;
+}
+
+static void run_tasks(struct worker *worker)
+{
+    struct pool *pool = worker->pool;
+    struct pool_task *task = pool->handed;
+    DL_DELETE(pool->handed, task);
+    pool_publish(pool);
+    while (task) {
+        pool->hooks.run(pool->hooks.context, worker->state, task);
+        pool_lock(pool);
+        struct pool_task *next = follow_on(worker);
+        pool_publish(pool);
+        if (pool->hooks.done)
+            pool->hooks.done(pool->hooks.context, task);
+        task = next;
+    }
+    pool_lock(pool);
+}
+
+static void wait_or_retire(struct worker *worker, int64_t *idle_since_ns)
+{
+    struct pool *pool = worker->pool;
+    int64_t now_ns = clock_now_ns();
+    *idle_since_ns = MIN(*idle_since_ns, now_ns);
+    int64_t leaving_ns = pool_leaving_time(&pool->state, *idle_since_ns);
+    bool drained = pool->phase != POOL_OPEN && pool_queued(&pool->state) == 0;
+    if (drained || leaving_ns <= now_ns)
+        retire(worker);
+    else
+        pool_idle(pool, leaving_ns);
+}
+
+static void serve(struct worker *worker)
+{
+    int64_t idle_since_ns = NEVER;
+    while (!worker->retired) {
+        if (needs_refresh(worker)) {
+            refresh(worker);
+        } else if (worker->pool->handed) {
+            run_tasks(worker);
+            idle_since_ns = NEVER;
+        } else {
+            wait_or_retire(worker, &idle_since_ns);
+        }
+    }
+}
+
+/* Each thread joins the one that left before it, so joining the last waits for them all. */
+static void depart(struct pool *pool)
+{
+    pool_lock(pool);
+    bool has_predecessor = pool->has_departed;
+    pthread_t predecessor = pool->departed;
+    pool->has_departed = true;
+    pool->departed = pthread_self();
+    pool->alive--;
+    pool_publish(pool);
+    if (has_predecessor)
+        pthread_join(predecessor, NULL);
+}
+
+static void *thread_main(void *argument)
+{
+    struct pool *pool = argument;
+    pthread_setname_np(pthread_self(), pool->name);
+    pool_lock(pool);
+    struct worker worker = {.pool = pool, .refreshes = pool->refreshes};
+    pthread_mutex_unlock(&pool->lock);
+    if (pool->hooks.thread_start)
+        worker.state = pool->hooks.thread_start(pool->hooks.context);
+
+    pool_lock(pool);
+    serve(&worker);
+    pool_publish(pool);
+
+    if (pool->hooks.thread_stop)
+        pool->hooks.thread_stop(pool->hooks.context, worker.state);
+    depart(pool);
+    return NULL;
+}
+
+bool pool_spawn(struct pool *pool)
+{
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pthread_t thread;
+    pool->spawn_failed = pthread_create(&thread, NULL, thread_main, pool) != 0;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (pool->spawn_failed)
+        return false;
+    pool->alive++;
+    pool->state.threads++;
+    pool->largest = MAX(pool->largest, pool->state.threads);
+    return true;
+}
