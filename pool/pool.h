@@ -19,7 +19,8 @@ struct pool_rank {
 bool pool_rank_precedes(enum pool_order order, struct pool_rank a, struct pool_rank b);
 
 /* Embedded in the caller's own record, zeroed before its first use, and left alone while queued.
- * A ready_ns of 0 is filled in only if the task queues while grow_after is a duration. */
+ * A ready_ns of 0 is filled in only if the task queues while grow_after is a duration, so an
+ * owner that reads oldest_ready_ns sets it. */
 struct pool_task {
     struct pool_rank rank; /* a sequence of 0 is replaced by the next in arrival order */
     size_t bytes;          /* counts against queue_bytes */
@@ -129,7 +130,8 @@ void pool_set_gate(struct pool *pool, bool closed);
  * grow_after allows that. Returns the task, or NULL. Behind a closed gate, pool_tick() starts
  * nothing, and returns the future time, if any, from which grow_after will allow growth. */
 struct pool_task *pool_start_next(struct pool *pool, int64_t now_ns);
-/* Starts a queued task (NULL: the head) out of turn, growing up to max if it must. */
+/* Starts a queued task (NULL: the head) out of turn, growing up to max if it must. Both
+ * return a task that may already have ended. */
 struct pool_task *pool_start_now(struct pool *pool, struct pool_task *task);
 
 /* Both shutdowns refuse new tasks, wake blocked submitters and return at once. pool_drain() lets
