@@ -22,12 +22,6 @@ struct rate_settings {
     int64_t period_ns;
 };
 
-struct autoscale_settings {
-    bool enabled;
-    uint32_t min;
-    int64_t target_wait_ns;
-};
-
 /* Resolved for one number of CPUs. A duration of "none" is NEVER. */
 struct settings {
     struct pool_settings pool;
@@ -45,5 +39,4 @@ struct settings {
     uint64_t keep_bytes;
     int64_t cooldown_ns;
     uint32_t max_step; /* 0: no limit */
-    struct autoscale_settings autoscale;
 };

@@ -39,12 +39,6 @@ static const struct unit size_units[] = {
     {0},
 };
 
-/* digits / divisor */
-struct decimal {
-    uint64_t digits;
-    uint64_t divisor;
-};
-
 static const char *skip_spaces(const char *text)
 {
     return text + strspn(text, " \t\r\n");
@@ -55,21 +49,21 @@ static bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-static bool read_decimal(const char **text, struct decimal *number)
+static bool read_decimal(const char **text, struct fraction *number)
 {
     const char *at = skip_spaces(*text);
     bool after_point = false;
-    *number = (struct decimal){0, 1};
+    *number = (struct fraction){0, 1};
     at += *at == '+';
     if (!is_digit(at[*at == '.']))
         return false;
     for (;; at++) {
         if (is_digit(*at)) {
-            if (__builtin_mul_overflow(number->digits, 10, &number->digits) ||
-                __builtin_add_overflow(number->digits, *at - '0', &number->digits) ||
-                number->divisor == LARGEST_DIVISOR)
+            if (__builtin_mul_overflow(number->times, 10, &number->times) ||
+                __builtin_add_overflow(number->times, *at - '0', &number->times) ||
+                number->over == LARGEST_DIVISOR)
                 return false;
-            number->divisor *= after_point ? 10 : 1;
+            number->over *= after_point ? 10 : 1;
         } else if (*at == '.' && !after_point && is_digit(at[1])) {
             after_point = true;
         } else if (*at != '_' || !is_digit(at[1])) {
@@ -85,13 +79,13 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
 }
 
 /* Rounds up, so that a tiny amount never turns into the zero that means something else. */
-static bool scale_decimal(struct decimal number, uint64_t scale, uint64_t *value)
+static bool scale_decimal(struct fraction number, uint64_t scale, uint64_t *value)
 {
-    uint64_t shared = common_divisor(scale, number.divisor), whole, part;
-    uint64_t divisor = number.divisor / shared;
+    uint64_t shared = common_divisor(scale, number.over), whole, part;
+    uint64_t divisor = number.over / shared;
     scale /= shared;
-    return !__builtin_mul_overflow(number.digits / divisor, scale, &whole) &&
-           !__builtin_mul_overflow(number.digits % divisor, scale, &part) &&
+    return !__builtin_mul_overflow(number.times / divisor, scale, &whole) &&
+           !__builtin_mul_overflow(number.times % divisor, scale, &part) &&
            !__builtin_add_overflow(whole, part / divisor + (part % divisor != 0), value);
 }
 
@@ -110,7 +104,7 @@ static const struct unit *find_unit(const struct unit *units, const char *name, 
 /* Reads a number and its unit. Returns the unit, or NULL. */
 static const struct unit *read_amount(const char **text, const struct unit *units, uint64_t *value)
 {
-    struct decimal number;
+    struct fraction number;
     if (!read_decimal(text, &number))
         return NULL;
     size_t size = strcspn(*text, DIGITS " \t\r\n");
@@ -119,24 +113,23 @@ static const struct unit *read_amount(const char **text, const struct unit *unit
     return unit && scale_decimal(number, unit->scale, value) ? unit : NULL;
 }
 
-bool units_read_scaled(const char **text, uint64_t scale, uint64_t *value)
+bool units_read_fraction(const char **text, struct fraction *number)
 {
-    struct decimal number;
-    const char *at = *text;
-    if (!read_decimal(&at, &number) || !scale_decimal(number, scale, value))
+    struct fraction decimal;
+    if (!read_decimal(text, &decimal))
         return false;
-    *text = at;
+    uint64_t shared = common_divisor(decimal.times, decimal.over);
+    *number = (struct fraction){decimal.times / shared, decimal.over / shared};
     return true;
 }
 
 bool units_parse_count(const char *text, uint64_t *count)
 {
-    struct decimal number;
+    struct fraction number;
     /* 4.0 is four, but 1.000 is a thousand to half of Europe. */
-    if (!read_decimal(&text, &number) || *text || number.divisor > 100 ||
-        number.digits % number.divisor)
+    if (!read_decimal(&text, &number) || *text || number.over > 100 || number.times % number.over)
         return false;
-    *count = number.digits / number.divisor;
+    *count = number.times / number.over;
     return true;
 }
 

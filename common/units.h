@@ -17,6 +17,11 @@ bool units_parse_size(const char *text, uint64_t *bytes);
 void units_format_duration(struct buffer *out, int64_t ns);
 void units_format_size(struct buffer *out, uint64_t bytes);
 
-/* For parsers of longer forms: reads a number such as 1.5 or 1_000 at *text, moves past it and the
- * spaces around it, and gives it times `scale`, rounded up. */
-bool units_read_scaled(const char **text, uint64_t scale, uint64_t *value);
+struct fraction {
+    uint64_t times;
+    uint64_t over;
+};
+
+/* For parsers of longer forms: reads a number such as 1.5 or 1_000 at *text, in its lowest terms,
+ * and moves past it and the spaces around it. */
+bool units_read_fraction(const char **text, struct fraction *number);

@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "common/buffer.h"
-#include "common/settings.h"
+#include "common/settings_layer.h"
 
 #define LONGEST_NAME 128
 
@@ -49,8 +49,10 @@ struct executor_config {
     char *name;
     char *type; /* or NULL */
     struct settings settings;
-    char *overflow_to; /* another hosted executor, or NULL; chains have no cycle */
-    char **uses;       /* distinct names of resources */
+    struct settings_layer layer; /* what `settings` was resolved from, types included */
+    /* Another executor, which is hosted if this one is; or NULL. Chains have no cycle. */
+    char *overflow_to;
+    char **uses; /* distinct names of resources */
     struct principals allow;
     struct handler_config handler;
 };

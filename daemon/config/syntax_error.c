@@ -1,0 +1,61 @@
+#include "daemon/config/syntax_error.h"
+
+#include "daemon/base/memory.h"
+
+static const struct {
+    const char *problem, *fix;
+} fixes[] = {
+    {"cannot start any token", "put a value that begins with @, % or ` in quotes"},
+    {"mapping values are not allowed",
+     "line this key up with its neighbours, or put a value that holds \": \" in quotes"},
+    {"expected ':'", "write key: value, with a space after the colon"},
+    {"expected ',' or ']'", "close the list with ], and quote items that hold brackets or commas"},
+    {"expected ',' or '}'", "close the mapping with }, and quote values that hold brackets"},
+    {"unexpected end of stream", "add the closing quote"},
+    {"escape character", "write \\\\ for a backslash, or use single quotes"},
+};
+
+static const char *fix_for(const char *problem)
+{
+    for (size_t i = 0; i < COUNT_OF(fixes); i++)
+        if (strstr(problem, fixes[i].problem))
+            return fixes[i].fix;
+    return "check the indentation, quotes and brackets up to here";
+}
+
+static struct position position_of_offset(struct slice text, size_t offset)
+{
+    struct position at = FILE_START;
+    for (size_t i = 0; i < MIN(offset, text.size); i++)
+        at = text.data[i] == '\n' ? (struct position){at.line + 1, 1}
+                                  : (struct position){at.line, at.column + 1};
+    return at;
+}
+
+static bool indented_with_tab(struct slice text, uint32_t line)
+{
+    size_t i = 0;
+    for (; i < text.size && line > 1; i++)
+        line -= text.data[i] == '\n';
+    while (i < text.size && text.data[i] == ' ')
+        i++;
+    return i < text.size && text.data[i] == '\t';
+}
+
+void syntax_error_report(const yaml_parser_t *parser, struct slice text, struct problems *problems)
+{
+    struct position at = position_of_mark(parser->problem_mark);
+    struct position start = position_of_mark(parser->context_mark);
+    if (parser->error == YAML_MEMORY_ERROR)
+        out_of_memory();
+    if (parser->error == YAML_READER_ERROR)
+        problems_add(problems, position_of_offset(text, parser->problem_offset),
+                     "%s; save the file as UTF-8 text", parser->problem);
+    else if (indented_with_tab(text, at.line))
+        problems_add(problems, at, "YAML cannot be indented with a tab; use spaces");
+    else if (parser->context && start.line != at.line)
+        problems_add(problems, at, "%s %s that begins on line %u; %s", parser->problem,
+                     parser->context, start.line, fix_for(parser->problem));
+    else
+        problems_add(problems, at, "%s; %s", parser->problem, fix_for(parser->problem));
+}
