@@ -1,0 +1,73 @@
+#include "cli/commands.h"
+
+#define ANY SIZE_MAX
+#define TASK_OPTIONS                                                                               \
+    (TAKES(DURABLE) | TAKES(PRIORITY) | TAKES(DELAY) | TAKES(DEADLINE) | TAKES(UNIQUE) | TAKES(KEY))
+#define BULK_OPTIONS (TAKES(ALL) | TAKES(EXECUTOR) | TAKES(YES))
+#define STATES                                                                                     \
+    "The states are delayed, queued, running, succeeded, failed, discarded, expired\n"             \
+    "and cancelled.\n"
+
+const struct command commands[] = {
+    {"submit", .group = "Run tasks", "NAME [PAYLOAD]", 1, 2,
+     TASK_OPTIONS | TAKES(WAIT) | TAKES(LINES) | TAKES(JSON), command_submit,
+     "submit a task and print its id",
+     "Without PAYLOAD, reads it from standard input. A durable task is on disk once its\n"
+     "id is printed. --wait also reports each failed attempt as it happens.\n"
+     "With --lines, ids or results are printed in the order of the lines, and --json\n"
+     "prints an object for each line.\n\n"
+     "  executorctl submit charges 'order 17' --unique order-17\n"
+     "  find . -name '*.png' | executorctl submit thumbnails --lines --wait\n"},
+    {"call", .usage = "NAME [PAYLOAD]", 1, 2, TASK_OPTIONS, command_call,
+     "run a task and print its result",
+     "Without PAYLOAD, reads it from standard input. Interrupting the call cancels a task\n"
+     "that is not durable and has not started.\n"},
+    {"result", .usage = "ID...", 1, ANY, 0, command_result,
+     "wait for tasks and print their results",
+     "Reports each failed attempt as it happens. --timeout 0 does not wait.\n"},
+
+    {"status", .group = "Look", "[NAME]", 0, 1, TAKES(JSON), command_status,
+     "show every executor, or all about one",
+     "Also says if the config file on disk is not in force, and why.\n"},
+    {"tasks", .usage = "[NAME]", 0, 1,
+     TAKES(EXECUTOR) | TAKES(STATE) | TAKES(LIMIT) | TAKES(AFTER) | TAKES(ALL) | TAKES(JSON),
+     command_tasks, "list tasks, a page at a time",
+     STATES "\n  executorctl tasks charges --state failed\n"},
+    {"show", "task", .usage = "ID", 1, 1, TAKES(JSON), command_show,
+     "show a task's state, attempts and last error", "Times are local.\n"},
+    {"payload", .usage = "ID", 1, 1, 0, command_payload, "print a task's payload",
+     "Success drops the payload, and so does the end of a task that is not durable.\n"},
+    {"ping", .usage = "", 0, 0, 0, command_ping, "check that the daemon answers",
+     "Prints PONG, or exits with 69.\n"},
+
+    {"cancel", .group = "Change tasks", "ID...", 1, ANY, 0, command_cancel, "cancel tasks",
+     "A running attempt is stopped. Cancelling a failed task frees its key.\n"},
+    {"retry", .usage = "ID... | --all", 0, ANY, BULK_OPTIONS | TAKES(NOW), command_retry,
+     "run failed tasks again",
+     "--all asks first.\n\n  executorctl retry --all --executor charges --now\n"},
+    {"purge", .usage = "ID... | --state STATE", 0, ANY, BULK_OPTIONS | TAKES(STATE), command_purge,
+     "delete tasks that are not running",
+     "This cannot be undone, so --state asks first.\n" STATES
+     "\n  executorctl purge --state failed --executor charges\n"},
+
+    {"pause", .group = "Operate", "NAME", 1, 1, TAKES(FOR), command_pause,
+     "stop an executor from starting tasks",
+     "Running tasks finish, and new ones are still accepted. A pause outlasts a restart.\n\n"
+     "  executorctl pause charges --for 30m\n"},
+    {"resume", .usage = "NAME", 1, 1, 0, command_resume, "end a pause",
+     "The tasks that waited start at once.\n"},
+    {"limit", .usage = "RESOURCE N|reset", 2, 2, TAKES(FOR), command_limit,
+     "override a resource's limit",
+     "Applies to every executor that uses the resource. 0 pauses them, and reset goes\n"
+     "back to the config's limit.\n\n  executorctl limit orders-db 2 --for 1h\n"},
+    {"drain", .usage = "NAME", 1, 1, 0, command_drain,
+     "wait until an executor has no unfinished task",
+     "Changes nothing: new tasks are still accepted, and a pause stays.\n"},
+    {"restart", .usage = "NAME", 1, 1, 0, command_restart, "replace an executor's workers",
+     "Each worker finishes its current task first.\n"},
+    {"backup", .usage = "FILE", 1, 1, 0, command_backup, "copy the database while it is in use",
+     "The daemon writes FILE, as its own user and with mode 0600. FILE must not exist.\n"},
+    {"reload", .usage = "", 0, 0, 0, command_reload, "load the config file again",
+     "If the file has mistakes they are printed, and the old config stays in force.\n"},
+    {0},
+};
