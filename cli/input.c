@@ -8,13 +8,13 @@
 #include "daemon/base/memory.h"
 
 #define READ_SIZE (256 * KIB)
-#define LARGEST_PAYLOAD GIB /* no daemon's max_payload is higher */
+#define LARGEST_PAYLOAD (512 * MIB) /* no daemon's max_payload is higher */
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 ssize_t input_read(struct buffer *input)
 {
     if (input->size > LARGEST_PAYLOAD) {
-        report("TOOBIG a payload on standard input is longer than 1GiB");
+        report("TOOBIG a payload on standard input is longer than 512MiB");
         return -1;
     }
     char *room = must(buffer_reserve(input, READ_SIZE));

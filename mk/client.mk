@@ -21,8 +21,8 @@ $(BUILD)/libexecutor.a: $(LIBRARY_PARTS)
 	$(AR) rcs $@ $(BUILD)/obj/libexecutor.o
 
 # Without SQLite and libcurl, which would slow every start.
-$(BUILD)/executorctl: $(call objects,cli) $(BUILD)/obj/daemon/config/socket_path.o \
-                      $(BUILD)/libexecutor.a $(call archives,daemon/base common)
+$(BUILD)/executorctl: $(call objects,cli) $(BUILD)/libexecutor.a \
+                      $(call archives,daemon/config daemon/base common)
 	$(LINK) $^ -ljansson -lyaml -lm -o $@
 
 $(BUILD)/examples/producer: $(BUILD)/obj/examples/producer.o $(BUILD)/libexecutor.a
