@@ -44,7 +44,7 @@ enum store_status {
     STORE_NOT_FOUND,
     STORE_DUPLICATE,          /* append: its UNIQUE key and payload are those of `existing_id` */
     STORE_CONFLICT,           /* append: `existing_id` has the key and another payload;
-                                 requeue: the task is in another state */
+                                 requeue, settle: the task's state does not allow it */
     STORE_BACKLOG_FULL,       /* append: by count */
     STORE_BACKLOG_BYTES_FULL, /* append: by bytes */
     STORE_DISK_FULL,          /* nothing was written */
@@ -61,7 +61,9 @@ enum store_op_kind {
     STORE_APPEND,
     /* Records an attempt's or a task's end: `task` is delayed (to retry) or in a final state. It
      * writes state, attempts, times and output. Ending in any state but failed releases the next
-     * task of its key, and cancelled or expired frees its UNIQUE key. */
+     * task of its key, and cancelled or expired frees its UNIQUE key. A failed task can only be
+     * cancelled, one behind its key can neither fail nor retry, and one that has finished in
+     * another state is NOT_FOUND. */
     STORE_SETTLE,
     /* Deletes task `id`, finished or not, and its UNIQUE key; releases the next of its key. */
     STORE_REMOVE,
@@ -70,7 +72,8 @@ enum store_op_kind {
     /* Makes task `id` ready and releases it, if it has failed (its attempts start again, without a
      * deadline), or if it is delayed and `requeue.even_delayed`. */
     STORE_REQUEUE,
-    /* Reads ready tasks in queue order (rank: priority and id), with payloads and last errors. */
+    /* Reads ready tasks in queue order (rank: priority and id), with payloads and last errors.
+     * Unreadable ones become failed instead, so there may be `more` although none was read. */
     STORE_FETCH,
     /* Does a bounded share of what time brings: releases delayed tasks that are due, lists in
      * `sweep.overdue` unfinished tasks past their deadline (without ending them), and deletes
@@ -113,7 +116,7 @@ struct store_op {
             bool behind_key;                 /* out */
         } append;
         struct {
-            bool was_ready; /* the caller knows that it is stored as ready, which saves a read */
+            bool was_ready; /* it is stored as ready and `task` is whole, which saves a read */
         } settle;
         struct {
             bool even_delayed;
@@ -162,7 +165,8 @@ bool store_idle(const struct store *store);
 /* The operation is handed over, together with its neighbours, before the loop next waits. */
 void store_submit(struct store *store, struct store_op *op);
 void store_rows_free(struct store_row *rows);
-/* Names the cause of the latest STORE_DISK_FULL or STORE_ERROR, and the file or disk. */
+/* Names the cause of the latest STORE_DISK_FULL or STORE_ERROR, and the file or disk. NULL while
+ * all is well; the store finds out by itself when it is again. */
 const char *store_trouble(const struct store *store);
 
 /* Finds or adds a queue. A new one is written with its first task. */

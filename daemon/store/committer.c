@@ -1,0 +1,155 @@
+#include "daemon/store/committer.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+/* While work comes closer together than this, polling for it is cheaper than being woken. */
+#define POLL_WINDOW (250 * MICROSECOND)
+
+struct committer {
+    struct loop *loop;
+    struct backend *backend;
+    int64_t monotonic_offset_ms;
+    void (*completed)(void *context, struct batch *batch);
+    void *context;
+    pthread_t thread;
+    bool busy; /* the thread's own: its last wait was shorter than POLL_WINDOW */
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t wake;
+    atomic_bool called; /* there is work, or a request to stop; may be read without the lock */
+    bool stopping;
+    struct op_list ops;
+    bool save_meta;
+    struct store_meta meta;
+};
+
+struct posted_batch {
+    struct batch batch;
+    struct loop_call call;
+    struct committer *committer;
+};
+
+static void complete(struct loop_call *call)
+{
+    struct posted_batch *posted = CONTAINER_OF(call, struct posted_batch, call);
+    posted->committer->completed(posted->committer->context, &posted->batch);
+    buffer_free(&posted->batch.changes);
+    free(posted->batch.trouble);
+    free(posted);
+}
+
+static void wait_until_called(struct committer *committer)
+{
+    int64_t end_ns = clock_now_ns() + POLL_WINDOW;
+    while (committer->busy && !committer->called && clock_now_ns() < end_ns)
+        sched_yield();
+    while (!committer->called && backend_tidy(committer->backend))
+        continue;
+
+    pthread_mutex_lock(&committer->lock);
+    while (!committer->called)
+        pthread_cond_wait(&committer->wake, &committer->lock);
+    pthread_mutex_unlock(&committer->lock);
+    committer->busy = clock_now_ns() < end_ns;
+}
+
+/* Returns false when it is time to stop. */
+static bool take_batch(struct committer *committer, struct batch *batch)
+{
+    wait_until_called(committer);
+    pthread_mutex_lock(&committer->lock);
+    *batch = (struct batch){
+        .ops = committer->ops.first,
+        .save_meta = committer->save_meta,
+        .meta = committer->meta,
+    };
+    committer->ops = (struct op_list){0};
+    committer->save_meta = false;
+    committer->called = false;
+    bool stopping = committer->stopping;
+    pthread_mutex_unlock(&committer->lock);
+    batch->now_ms = clock_now_ns() / MILLISECOND + committer->monotonic_offset_ms;
+    return !stopping;
+}
+
+static void *run(void *argument)
+{
+    struct committer *committer = argument;
+    struct batch batch;
+    while (take_batch(committer, &batch)) {
+        backend_perform(committer->backend, &batch);
+        struct posted_batch *posted = NEW(struct posted_batch);
+        *posted = (struct posted_batch){batch, {.run = complete}, committer};
+        loop_post(committer->loop, &posted->call);
+        backend_keep_up(committer->backend);
+    }
+    return NULL;
+}
+
+int store_thread_start(pthread_t *thread, const char *name, void *(*start)(void *), void *argument)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(thread, NULL, start, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!error)
+        pthread_setname_np(*thread, name);
+    return error;
+}
+
+struct committer *committer_start(struct loop *loop, struct backend *backend,
+                                  int64_t monotonic_offset_ms,
+                                  void (*completed)(void *context, struct batch *batch),
+                                  void *context)
+{
+    struct committer *committer = NEW(struct committer);
+    *committer = (struct committer){
+        .loop = loop,
+        .backend = backend,
+        .monotonic_offset_ms = monotonic_offset_ms,
+        .completed = completed,
+        .context = context,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .wake = PTHREAD_COND_INITIALIZER,
+    };
+    int error = store_thread_start(&committer->thread, "store", run, committer);
+    if (!error)
+        return committer;
+    free(committer);
+    errno = error;
+    return NULL;
+}
+
+static void call_and_unlock(struct committer *committer)
+{
+    committer->called = true;
+    pthread_mutex_unlock(&committer->lock);
+    pthread_cond_signal(&committer->wake);
+}
+
+void committer_hand_over(struct committer *committer, struct op_list ops,
+                         const struct store_meta *meta)
+{
+    pthread_mutex_lock(&committer->lock);
+    op_list_join(&committer->ops, ops);
+    if (meta) {
+        committer->save_meta = true;
+        committer->meta = *meta;
+    }
+    call_and_unlock(committer);
+}
+
+void committer_stop(struct committer *committer)
+{
+    if (!committer)
+        return;
+    pthread_mutex_lock(&committer->lock);
+    committer->stopping = true;
+    call_and_unlock(committer);
+    pthread_join(committer->thread, NULL);
+    free(committer);
+}

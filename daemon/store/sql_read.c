@@ -1,0 +1,174 @@
+/* Reading task rows, without trusting what is in them. */
+#include "daemon/store/sql_backend.h"
+
+/* The positions of ROW_COLUMNS. */
+enum column {
+    ID,
+    QUEUE,
+    STATE,
+    RANK,
+    OWNER,
+    SUBMITTED,
+    PAYLOAD_SIZE,
+    ATTEMPTS,
+    STARTED,
+    FINISHED,
+    PRIORITY,
+    DUE,
+    DEADLINE,
+    CANCELLING,
+    KEY,
+    UNIQUE_KEY,
+    PAYLOAD,
+    OUTPUT_SIZE,
+};
+
+static int64_t read_number(struct row *row, sqlite3_stmt *query, enum column column)
+{
+    sqlite3_value *value = sqlite3_column_value(query, column);
+    int type = sqlite3_value_type(value);
+    if (type == SQLITE_INTEGER)
+        return sqlite3_value_int64(value);
+    row->garbled |= type != SQLITE_NULL;
+    return 0;
+}
+
+static void read_state(struct row *row, int64_t state)
+{
+    struct task_record *task = &row->public.record;
+    task->behind_key = state == BEHIND_KEY;
+    if (task->behind_key) {
+        task->state = TASK_QUEUED;
+    } else if (state >= 0 && state < TASK_STATES && state != TASK_RUNNING) {
+        task->state = state;
+    } else {
+        task->state = TASK_FAILED;
+        row->garbled = true;
+    }
+}
+
+static struct row *read_row(sqlite3_stmt *query, struct queue *queue)
+{
+    struct row *row = NEW(struct row);
+    struct task_record *task = &row->public.record;
+    row->public.queue = &queue->public;
+    task->id = read_number(row, query, ID);
+    read_state(row, read_number(row, query, STATE));
+    row->rank = read_number(row, query, RANK);
+    task->owner = read_number(row, query, OWNER);
+    task->submitted_ms = read_number(row, query, SUBMITTED);
+    task->payload_size = read_number(row, query, PAYLOAD_SIZE);
+    task->attempts = read_number(row, query, ATTEMPTS);
+    task->started_ms = read_number(row, query, STARTED);
+    task->finished_ms = read_number(row, query, FINISHED);
+    task->priority = read_number(row, query, PRIORITY);
+    task->due_ms = read_number(row, query, DUE);
+    task->deadline_ms = read_number(row, query, DEADLINE);
+    task->cancelling = read_number(row, query, CANCELLING);
+    task->key = sql_column_blob(query, KEY);
+    task->unique = sql_column_blob(query, UNIQUE_KEY);
+    task->payload = sql_column_blob(query, PAYLOAD);
+    row->has_output = sqlite3_column_type(query, OUTPUT_SIZE) != SQLITE_NULL;
+    row->output_size = read_number(row, query, OUTPUT_SIZE);
+    row->garbled |= row->rank != rank_of(task);
+    return row;
+}
+
+sqlite3_stmt *rows_query(struct backend *db, const char *text, const struct sql_value *values)
+{
+    rows_flush(db);
+    return sql_query(&db->sql, text, values);
+}
+
+struct row *rows_next(struct backend *db, sqlite3_stmt *query)
+{
+    while (sql_next(&db->sql, query)) {
+        int64_t id = sqlite3_column_int64(query, QUEUE);
+        struct queue *queue;
+        HASH_FIND(hh, db->queues_by_id, &id, sizeof id, queue);
+        if (queue)
+            return read_row(query, queue);
+    }
+    return NULL;
+}
+
+struct row *rows_first(struct backend *db, sqlite3_stmt *query)
+{
+    struct row *row = rows_next(db, query);
+    sqlite3_reset(query);
+    return row;
+}
+
+struct row *row_find(struct backend *db, enum table table, uint64_t id)
+{
+    const char *text = table == TABLE_TASKS ? "SELECT " ROW_COLUMNS " FROM tasks WHERE id = ?"
+                                            : "SELECT " ROW_COLUMNS " FROM finished WHERE id = ?";
+    return rows_first(db, rows_query(db, text, VALUES(sql_int(id))));
+}
+
+struct row *row_find_anywhere(struct backend *db, uint64_t id)
+{
+    return row_find(db, TABLE_TASKS, id) ?: row_find(db, TABLE_FINISHED, id);
+}
+
+struct row *row_find_by_key(struct backend *db, struct store_queue *queue, const struct blob *key)
+{
+    return rows_first(db, rows_query(db,
+                                     "SELECT " ROW_COLUMNS " FROM tasks INDEXED BY tasks_by_key"
+                                     " WHERE queue = ? AND key = ? ORDER BY state, id",
+                                     VALUES(sql_int(queue_of(queue)->id), sql_blob(key))));
+}
+
+void row_free(struct row *row)
+{
+    if (!row)
+        return;
+    row->public.next = NULL;
+    store_rows_free(&row->public);
+}
+
+static struct blob *read_blob(struct backend *db, const char *text, uint64_t id)
+{
+    sqlite3_stmt *query = sql_query(&db->sql, text, VALUES(sql_int(id)));
+    struct blob *blob = sql_next(&db->sql, query) ? sql_column_blob(query, 0) : NULL;
+    sqlite3_reset(query);
+    return blob;
+}
+
+/* SQLite lets a transaction write no more once it has met a damaged page. So the task is noted, and
+ * the transaction's next try passes its payload by. */
+static struct blob *read_separate_payload(struct backend *db, uint64_t id)
+{
+    const uint64_t *damaged = (const uint64_t *)db->damaged.data;
+    for (size_t i = 0; i < db->damaged.size / sizeof id; i++)
+        if (damaged[i] == id)
+            return NULL;
+    if (db->sql.failure)
+        return NULL;
+    struct blob *payload = read_blob(db, "SELECT payload FROM payloads WHERE id = ?", id);
+    if ((db->sql.failure & 0xff) == SQLITE_CORRUPT)
+        push(&db->damaged, &id, sizeof id);
+    return payload;
+}
+
+bool row_load_payload(struct backend *db, struct row *row)
+{
+    struct task_record *task = &row->public.record;
+    if (has_separate_payload(task))
+        blob_replace(&task->payload, read_separate_payload(db, task->id));
+    db->loaded += blob_slice(task->payload).size;
+    return !row->garbled && task->payload && task->payload->size == task->payload_size;
+}
+
+void row_load_output(struct backend *db, struct row *row)
+{
+    struct task_record *task = &row->public.record;
+    if (!row->has_output)
+        return;
+    task->output =
+        read_blob(db,
+                  table_of(task->state) == TABLE_TASKS ? "SELECT output FROM tasks WHERE id = ?"
+                                                       : "SELECT output FROM finished WHERE id = ?",
+                  task->id);
+    db->loaded += row->output_size;
+}

@@ -1,0 +1,354 @@
+/* The loop's side of the store: hands operations to the committer, completes them, and looks after
+ * ids and the clock. */
+#include "daemon/store/store.h"
+
+#include <errno.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "daemon/base/log.h"
+#include "daemon/store/committer.h"
+
+#define ID_BLOCK 10000000
+/* A smaller difference between the clocks is not worth a write. */
+#define CLOCK_JUMP_MS 500
+#define PROBE_INTERVAL SECOND
+
+struct named_queue {
+    struct store_queue *queue;
+    UT_hash_handle hh;
+};
+
+struct store {
+    struct loop *loop;
+    struct backend *backend;
+    struct committer *committer;
+    struct backend_contents contents; /* its `meta` follows what is on disk */
+    struct named_queue *queues_by_name;
+
+    struct op_list submitted;
+    struct loop_call hand_over;
+    size_t outstanding; /* operations and backups */
+    uint64_t last_id;
+    bool meta_wanted, meta_under_way;
+
+    int64_t monotonic_offset_ms;
+    struct watch clock_jump;
+
+    char *trouble;
+    struct timer probe; /* while there is trouble, tries a write now and then */
+    struct log_limit trouble_log;
+};
+
+struct backup {
+    struct store *store;
+    char *path, *error;
+    void (*done)(void *context, const char *error);
+    void *context;
+    pthread_t thread;
+    bool started;
+    struct loop_call call;
+};
+
+struct store_clock store_clock(const struct store *store)
+{
+    int64_t wall_ahead_ns = clock_read_ns(CLOCK_REALTIME) - clock_now_ns();
+    return (struct store_clock){
+        .monotonic_offset_ms = store->monotonic_offset_ms,
+        .wall_offset_ms = store->monotonic_offset_ms - wall_ahead_ns / MILLISECOND,
+    };
+}
+
+static bool clock_has_jumped(const struct store *store)
+{
+    return llabs(store_clock(store).wall_offset_ms - store->contents.meta.wall_offset_ms) >
+           CLOCK_JUMP_MS;
+}
+
+static bool ids_run_low(const struct store *store)
+{
+    return store->contents.meta.reserved_ids - store->last_id <= ID_BLOCK / 2;
+}
+
+static struct store_meta wanted_meta(const struct store *store)
+{
+    struct store_meta meta = store->contents.meta;
+    if (ids_run_low(store))
+        meta.reserved_ids += ID_BLOCK;
+    if (clock_has_jumped(store))
+        meta.wall_offset_ms = store_clock(store).wall_offset_ms;
+    return meta;
+}
+
+static void want_meta_saved(struct store *store)
+{
+    store->meta_wanted = true;
+    loop_defer(store->loop, &store->hand_over);
+}
+
+static void hand_over(struct loop_call *call)
+{
+    struct store *store = CONTAINER_OF(call, struct store, hand_over);
+    if (store->meta_wanted && !store->meta_under_way) {
+        struct store_meta meta = wanted_meta(store);
+        store->meta_wanted = false;
+        store->meta_under_way = true;
+        committer_hand_over(store->committer, store->submitted, &meta);
+    } else if (store->submitted.first) {
+        committer_hand_over(store->committer, store->submitted, NULL);
+    }
+    store->submitted = (struct op_list){0};
+}
+
+static void probe(struct timer *timer)
+{
+    want_meta_saved(CONTAINER_OF(timer, struct store, probe));
+}
+
+/* A timer that never falls due, but that the kernel cancels when the wall clock is set. */
+static void watch_for_clock_jump(struct store *store)
+{
+    struct itimerspec never = {.it_value = clock_timespec(NEVER)};
+    timerfd_settime(store->clock_jump.fd, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &never,
+                    NULL);
+}
+
+static void clock_jumped(struct watch *watch, UNUSED uint32_t events)
+{
+    struct store *store = CONTAINER_OF(watch, struct store, clock_jump);
+    watch_for_clock_jump(store);
+    want_meta_saved(store);
+}
+
+static void take_trouble(struct store *store, struct batch *batch)
+{
+    if (batch->trouble && !store->trouble)
+        log_limited(&store->trouble_log, "%s", batch->trouble);
+    else if (!batch->trouble && store->trouble)
+        log_limited(&store->trouble_log, "the database works again");
+    free(store->trouble);
+    store->trouble = batch->trouble;
+    batch->trouble = NULL;
+    if (store->trouble)
+        timer_advance(store->loop, &store->probe, loop_now(store->loop) + PROBE_INTERVAL);
+}
+
+static void take_outcome(struct store *store, struct batch *batch)
+{
+    take_trouble(store, batch);
+    if (batch->meta_saved)
+        store->contents.meta = batch->meta;
+    const struct counts_change *changes = (const struct counts_change *)batch->changes.data;
+    for (size_t i = 0; i < batch->changes.size / sizeof *changes; i++)
+        changes[i].queue->counts = changes[i].counts;
+}
+
+static void complete_batch(void *context, struct batch *batch)
+{
+    struct store *store = context;
+    take_outcome(store, batch);
+    if (batch->save_meta)
+        store->meta_under_way = false;
+    /* In trouble, the probe sets the pace. */
+    if (!store->trouble && !store->meta_under_way &&
+        (store->meta_wanted || ids_run_low(store) || clock_has_jumped(store)))
+        want_meta_saved(store);
+
+    struct store_op *op, *next;
+    LL_FOREACH_SAFE(batch->ops, op, next) {
+        store->outstanding--;
+        op->done(op);
+    }
+}
+
+void store_submit(struct store *store, struct store_op *op)
+{
+    op->next = NULL;
+    op_list_join(&store->submitted, (struct op_list){op, op});
+    store->outstanding++;
+    loop_defer(store->loop, &store->hand_over);
+}
+
+bool store_idle(const struct store *store)
+{
+    return !store->outstanding && !store->meta_under_way;
+}
+
+const char *store_trouble(const struct store *store)
+{
+    return store->trouble;
+}
+
+void store_rows_free(struct store_row *rows)
+{
+    struct store_row *row, *next;
+    LL_FOREACH_SAFE(rows, row, next) {
+        task_record_clear(&row->record);
+        free(row);
+    }
+}
+
+uint64_t store_next_id(struct store *store)
+{
+    if (store->last_id == store->contents.meta.reserved_ids)
+        return 0;
+    store->last_id++;
+    if (ids_run_low(store) && !store->meta_under_way && !store->trouble)
+        want_meta_saved(store);
+    return store->last_id;
+}
+
+static void index_queue(struct store *store, struct store_queue *queue)
+{
+    struct named_queue *named = NEW(struct named_queue);
+    named->queue = queue;
+    HASH_ADD_KEYPTR(hh, store->queues_by_name, queue->name, strlen(queue->name), named);
+}
+
+struct store_queue *store_queue(struct store *store, const char *name)
+{
+    struct named_queue *named;
+    HASH_FIND_STR(store->queues_by_name, name, named);
+    if (named)
+        return named->queue;
+    struct store_queue *queue = backend_queue_new(name);
+    LL_PREPEND(store->contents.queues, queue);
+    index_queue(store, queue);
+    return queue;
+}
+
+struct store_queue *store_queues(struct store *store)
+{
+    return store->contents.queues;
+}
+
+void store_each_note(struct store *store,
+                     void (*visit)(void *context, const char *name, struct slice value),
+                     void *context)
+{
+    struct note *note;
+    LL_FOREACH(store->contents.notes, note) {
+        visit(context, note->name, blob_slice(note->value));
+    }
+}
+
+static void *run_backup(void *argument)
+{
+    struct backup *backup = argument;
+    backup->error = backend_copy(backup->store->backend, backup->path);
+    loop_post(backup->store->loop, &backup->call);
+    return NULL;
+}
+
+static void complete_backup(struct loop_call *call)
+{
+    struct backup *backup = CONTAINER_OF(call, struct backup, call);
+    if (backup->started)
+        pthread_join(backup->thread, NULL);
+    backup->store->outstanding--;
+    backup->done(backup->context, backup->error);
+    free(backup->error);
+    free(backup->path);
+    free(backup);
+}
+
+void store_backup(struct store *store, const char *path,
+                  void (*done)(void *context, const char *error), void *context)
+{
+    struct backup *backup = NEW(struct backup);
+    *backup = (struct backup){
+        .store = store,
+        .path = must(strdup(path)),
+        .done = done,
+        .context = context,
+        .call.run = complete_backup,
+    };
+    store->outstanding++;
+    int error = store_thread_start(&backup->thread, "backup", run_backup, backup);
+    backup->started = !error;
+    if (error) {
+        backup->error = format_string("cannot start a thread for the backup: %s", strerror(error));
+        loop_post(store->loop, &backup->call);
+    }
+}
+
+/* If the disk fails here, the store still opens: reads work, and the probe tries again. */
+static void reserve_first_ids(struct store *store)
+{
+    store->last_id = store->contents.meta.reserved_ids;
+    struct batch batch = {.save_meta = true, .meta = wanted_meta(store)};
+    backend_perform(store->backend, &batch);
+    take_outcome(store, &batch);
+    buffer_free(&batch.changes);
+}
+
+static bool start(struct store *store)
+{
+    store->clock_jump.fd = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (store->clock_jump.fd < 0 || loop_watch(store->loop, &store->clock_jump, EPOLLIN) < 0)
+        return false;
+    watch_for_clock_jump(store);
+    store->monotonic_offset_ms =
+        store->contents.meta.wall_offset_ms - store_clock(store).wall_offset_ms;
+
+    struct store_queue *queue;
+    LL_FOREACH(store->contents.queues, queue) {
+        index_queue(store, queue);
+    }
+    reserve_first_ids(store);
+    store->committer = committer_start(store->loop, store->backend, store->monotonic_offset_ms,
+                                       complete_batch, store);
+    return store->committer;
+}
+
+struct store *store_open(struct loop *loop, const char *path, struct buffer *error)
+{
+    struct store *store = NEW(struct store);
+    store->loop = loop;
+    store->hand_over.run = hand_over;
+    store->probe.fire = probe;
+    store->clock_jump = (struct watch){.ready = clock_jumped, .fd = -1};
+    store->backend = backend_open(path, &store->contents, error);
+    if (store->backend && start(store))
+        return store;
+    if (store->backend)
+        buffer_printf(error, "cannot start the store for %s: %s", path, strerror(errno));
+    store_close(store);
+    return NULL;
+}
+
+static void free_contents(struct store *store)
+{
+    struct named_queue *named = store->queues_by_name;
+    HASH_CLEAR(hh, store->queues_by_name);
+    for (struct named_queue *next; named; named = next) {
+        next = named->hh.next;
+        free(named);
+    }
+    struct store_queue *queue, *next_queue;
+    LL_FOREACH_SAFE(store->contents.queues, queue, next_queue) {
+        backend_queue_free(queue);
+    }
+    struct note *note, *next_note;
+    LL_FOREACH_SAFE(store->contents.notes, note, next_note) {
+        free(note->name);
+        blob_unref(note->value);
+        free(note);
+    }
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    committer_stop(store->committer);
+    backend_close(store->backend);
+    loop_cancel_deferred(store->loop, &store->hand_over);
+    timer_set(store->loop, &store->probe, NEVER);
+    loop_unwatch(store->loop, &store->clock_jump);
+    if (store->clock_jump.fd >= 0)
+        close(store->clock_jump.fd);
+    free_contents(store);
+    free(store->trouble);
+    free(store);
+}
