@@ -47,8 +47,9 @@ static void check_own_keys(struct loader *loader, const struct definition *defin
     }
     if (settings->durable && !is_unset(definition->own_keys[KEY_OVERFLOW_TO]))
         refuse_on_durable(loader, definition->own_keys[KEY_OVERFLOW_TO]);
-    if (embedded && !is_unset(definition->own_keys[KEY_USES]))
-        refuse_on_embedded(loader, definition->own_keys[KEY_USES]);
+    const struct entry *uses = definition->own_keys[KEY_USES];
+    if (embedded && !is_unset(uses) && uses->value->bytes)
+        refuse_on_embedded(loader, uses);
 }
 
 static void check_core_timeout(struct loader *loader, const struct definition *definition,

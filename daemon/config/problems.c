@@ -42,7 +42,7 @@ static void write_line(struct buffer *out, const char *path, const char *text)
 {
     text_append_printable(out, slice_of(path));
     text_append_printable(out, slice_of(text));
-    buffer_append_string(out, "\n");
+    buffer_append_string(out, strstr(text, NO_BREAK_SPACE) ? " (" NO_BREAK_SPACE_FIX ")\n" : "\n");
 }
 
 void problems_finish(struct problems *problems, const char *path, struct buffer *out)

@@ -32,14 +32,26 @@ static struct position position_of_offset(struct slice text, size_t offset)
     return at;
 }
 
-static bool indented_with_tab(struct slice text, uint32_t line)
+static struct slice line_of(struct slice text, uint32_t line)
+{
+    const char *start = text.data, *end = text.data + text.size;
+    for (; start < end && line > 1; start++)
+        line -= *start == '\n';
+    const char *line_end = memchr(start, '\n', end - start) ?: end;
+    return (struct slice){start, line_end - start};
+}
+
+static bool indented_with_tab(struct slice line)
 {
     size_t i = 0;
-    for (; i < text.size && line > 1; i++)
-        line -= text.data[i] == '\n';
-    while (i < text.size && text.data[i] == ' ')
+    while (i < line.size && line.data[i] == ' ')
         i++;
-    return i < text.size && text.data[i] == '\t';
+    return i < line.size && line.data[i] == '\t';
+}
+
+static bool has_no_break_space(struct slice line)
+{
+    return memmem(line.data, line.size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE));
 }
 
 void syntax_error_report(const yaml_parser_t *parser, struct slice text, struct problems *problems)
@@ -51,8 +63,12 @@ void syntax_error_report(const yaml_parser_t *parser, struct slice text, struct 
     if (parser->error == YAML_READER_ERROR)
         problems_add(problems, position_of_offset(text, parser->problem_offset),
                      "%s; save the file as UTF-8 text", parser->problem);
-    else if (indented_with_tab(text, at.line))
+    else if (indented_with_tab(line_of(text, at.line)))
         problems_add(problems, at, "YAML cannot be indented with a tab; use spaces");
+    else if (has_no_break_space(line_of(text, at.line)))
+        problems_add(problems, at, NO_BREAK_SPACE_FIX);
+    else if (parser->context && has_no_break_space(line_of(text, start.line)))
+        problems_add(problems, start, NO_BREAK_SPACE_FIX);
     else if (parser->context && start.line != at.line)
         problems_add(problems, at, "%s %s that begins on line %u; %s", parser->problem,
                      parser->context, start.line, fix_for(parser->problem));
