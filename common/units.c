@@ -82,7 +82,7 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
 static bool scale_decimal(struct fraction number, uint64_t scale, uint64_t *value)
 {
     uint64_t shared = common_divisor(scale, number.over), whole, part;
-    uint64_t divisor = number.over / shared;
+    uint64_t divisor = MAX(number.over / shared, 1);
     scale /= shared;
     return !__builtin_mul_overflow(number.times / divisor, scale, &whole) &&
            !__builtin_mul_overflow(number.times % divisor, scale, &part) &&

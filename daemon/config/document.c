@@ -8,6 +8,7 @@
 #include "daemon/config/names.h"
 #include "daemon/config/syntax_error.h"
 
+#define MOST_TAG_DIRECTIVES 100
 #define STANDARD_TAGS "tag:yaml.org,2002:"
 
 struct builder {
@@ -238,9 +239,21 @@ static const struct node *read_stream(struct builder *builder)
     return builder->failed ? NULL : root;
 }
 
+/* libyaml takes quadratic time over these, before it gives the first event. */
+static bool has_many_tag_directives(struct slice text)
+{
+    const char *at = text.data, *end = text.data + text.size;
+    for (int count = 0; (at = memmem(at, end - at, "\n%TAG", strlen("\n%TAG"))); at++)
+        if (++count > MOST_TAG_DIRECTIVES)
+            return true;
+    return false;
+}
+
 struct document document_parse(struct slice text, struct problems *problems)
 {
     struct builder builder = {.text = text.size ? text : slice_of(""), .problems = problems};
+    if (has_many_tag_directives(builder.text))
+        fail(&builder, "YAML tags are not supported; remove the %TAG lines");
     if (!yaml_parser_initialize(&builder.parser))
         out_of_memory();
     yaml_parser_set_input_string(&builder.parser, (const yaml_char_t *)builder.text.data,

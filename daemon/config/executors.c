@@ -160,7 +160,7 @@ static void check_for_cycle(struct loader *loader, struct link *start)
     struct link *link = start, *last = NULL;
     for (; link && !link->reached_from; last = link, link = link->target)
         link->reached_from = start;
-    if (link && last && link->reached_from == start)
+    if (link && link->reached_from == start && last && last->reference)
         REPORT(loader, last->reference,
                "overflow_to makes a cycle that leads back to %.60s; remove one step of it",
                last->executor->name);

@@ -55,26 +55,33 @@ static const struct entry *optional(const struct definition *definition, enum ke
     return is_unset(definition->keys[key]) ? NULL : definition->keys[key];
 }
 
-void read_handler(struct loader *loader, const struct definition *definition,
-                  struct handler_config *handler)
+static void read_hosted(struct loader *loader, const struct definition *definition,
+                        const struct entry *entry, struct handler_config *handler)
 {
-    enum handler_kind kind = definition->handler.kind;
-    const struct entry *entry = definition->keys[kind];
-    struct name *environment = kind == HANDLER_NONE ? NULL : read_environment(loader, definition);
-    *handler = kind == HANDLER_WORKER ? definition->handler : (struct handler_config){.kind = kind};
-    handler->dir = read_path(loader, optional(definition, KEY_DIR)) ?: must(strdup(loader->folder));
-    handler->env = list_variables(loader, entry ? entry->key : NULL, environment);
-    if (kind == HANDLER_COMMAND || kind == HANDLER_WORKER)
-        handler->argv = read_argv(loader, entry);
-    if (kind == HANDLER_PLUGIN)
-        handler->plugin = read_path(loader, entry);
-    if (kind == HANDLER_HTTP) {
+    struct name *environment = read_environment(loader, definition);
+    handler->env = list_variables(loader, entry->key, environment);
+    if (handler->kind == HANDLER_HTTP) {
         handler->url = read_url(loader, entry);
         handler->headers = read_headers(loader, optional(definition, KEY_HEADERS), environment);
         handler->unix_socket = read_socket_path(loader, optional(definition, KEY_UNIX_SOCKET));
         handler->ca_file = read_path(loader, optional(definition, KEY_CA_FILE));
+    } else if (handler->kind == HANDLER_PLUGIN) {
+        handler->plugin = read_path(loader, entry);
+    } else {
+        handler->argv = read_argv(loader, entry);
     }
-    handler->argv = handler->argv ?: NEW(char *);
-    handler->headers = handler->headers ?: NEW(char *);
     names_free(environment, NULL);
+}
+
+void read_handler(struct loader *loader, const struct definition *definition,
+                  struct handler_config *handler)
+{
+    enum handler_kind kind = definition->handler.kind;
+    *handler = kind == HANDLER_WORKER ? definition->handler : (struct handler_config){.kind = kind};
+    handler->dir = read_path(loader, optional(definition, KEY_DIR)) ?: must(strdup(loader->folder));
+    if (kind != HANDLER_NONE)
+        read_hosted(loader, definition, definition->keys[kind], handler);
+    handler->argv = handler->argv ?: NEW(char *);
+    handler->env = handler->env ?: NEW(char *);
+    handler->headers = handler->headers ?: NEW(char *);
 }

@@ -58,6 +58,8 @@ void syntax_error_report(const yaml_parser_t *parser, struct slice text, struct 
 {
     struct position at = position_of_mark(parser->problem_mark);
     struct position start = position_of_mark(parser->context_mark);
+    /* Without a context, the culprit is often a key that ran on from the line above. */
+    struct position suspect = parser->context ? start : (struct position){MAX(at.line - 1, 1), 1};
     if (parser->error == YAML_MEMORY_ERROR)
         out_of_memory();
     if (parser->error == YAML_READER_ERROR)
@@ -67,8 +69,8 @@ void syntax_error_report(const yaml_parser_t *parser, struct slice text, struct 
         problems_add(problems, at, "YAML cannot be indented with a tab; use spaces");
     else if (has_no_break_space(line_of(text, at.line)))
         problems_add(problems, at, NO_BREAK_SPACE_FIX);
-    else if (parser->context && has_no_break_space(line_of(text, start.line)))
-        problems_add(problems, start, NO_BREAK_SPACE_FIX);
+    else if (has_no_break_space(line_of(text, suspect.line)))
+        problems_add(problems, suspect, NO_BREAK_SPACE_FIX);
     else if (parser->context && start.line != at.line)
         problems_add(problems, at, "%s %s that begins on line %u; %s", parser->problem,
                      parser->context, start.line, fix_for(parser->problem));

@@ -37,6 +37,7 @@ static void syntax_errors_name_place_and_fix(UNUSED void **state)
     assert_refused("- a\n", ":1:1: the file must be a mapping");
     assert_refused("executors:\n\tx: {}\n", ":2:1: YAML cannot be indented with a tab");
     assert_refused("socket: a\ndatabase:\u00a0b\ntypes: {}\n", ":2:1: this line has a no-break");
+    assert_refused("socket:\u00a0a\ndatabase: b\n", ":1:1: this line has a no-break");
     assert_refused("max_payload: 10\u00a0MB\n", "no-break space");
     assert_refused("admins: [@ops]\n", "begins with @");
     assert_refused("socket: 'a\n\n", "begins on line 1; add the closing quote");
@@ -117,6 +118,9 @@ static void size_is_limited(UNUSED void **state)
     load(buffer_string(&text));
     buffer_append_string(&text, "\n");
     assert_refused(buffer_string(&text), "larger than 4 MiB");
+    buffer_free(&text);
+    repeat(&text, "%TAG !a! b\n", 200);
+    assert_refused(buffer_string(&text), "remove the %TAG lines");
     buffer_free(&text);
 }
 
