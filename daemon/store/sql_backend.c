@@ -219,6 +219,7 @@ struct backend *backend_open(const char *path, struct backend_contents *contents
         disk_watch(db);
     }
     if (db->sql.failure) {
+        format_explain_failure(&db->sql);
         buffer_printf(error, "cannot use the database %s: %s", path, db->sql.message);
         backend_close(db);
         return NULL;

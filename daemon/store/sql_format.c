@@ -86,7 +86,7 @@ static void check_ends(struct sql *sql)
         sql_script(sql, (const char *)sqlite3_column_text(probes, 0));
 }
 
-static void explain_failure(struct sql *sql)
+void format_explain_failure(struct sql *sql)
 {
     int code = sql->failure & 0xff;
     if (code != SQLITE_NOTADB && code != SQLITE_CORRUPT)
@@ -178,5 +178,4 @@ void format_open(struct sql *sql, const char *path, const char *const *migration
         migrate(sql, migrations, format);
     if (!sql->failure && format == 0)
         log_info("created a new, empty database at %s", path);
-    explain_failure(sql);
 }
