@@ -34,6 +34,9 @@ struct attempt {
     bool durable;
     struct slice payload;
     int64_t deadline_ns; /* or NEVER */
+    /* Time spent getting the handler ready, such as starting a worker, postpones the deadline, but
+     * not past this: the task's own deadline, or NEVER. With 0 it is never postponed. */
+    int64_t latest_deadline_ns;
 
     /* Set by runner_run(). */
     enum verdict verdict;

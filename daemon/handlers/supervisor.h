@@ -22,3 +22,19 @@ int supervisor_death_fd(const struct supervisor *supervisor);
 void supervisor_kill_all(struct supervisor *supervisor);
 /* Kills what is left and gives up the lock. Takes NULL. */
 void supervisor_free(struct supervisor *supervisor);
+
+/* For the handlers. */
+
+/* Whether there was no database yet when the lock was taken. */
+bool supervisor_found_no_database(const struct supervisor *supervisor);
+
+struct launch {
+    struct slice strings; /* the folder, the arguments and the environment, each with its NUL */
+    size_t argument_count;
+    const int *fds; /* become the process's descriptors, from 0; the caller closes its own */
+    size_t fd_count;
+};
+
+/* Any thread. Returns the pid and sets *line (see guard.h), or returns a negative errno, which is
+ * -ESHUTDOWN if the supervisor is gone. */
+pid_t supervisor_spawn(struct supervisor *supervisor, const struct launch *launch, int *line);
