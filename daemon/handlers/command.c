@@ -1,4 +1,5 @@
-/* One process for each attempt. */
+/* One process for each attempt. Its stdin is a file in memory, not a pipe, so that it can never
+ * take part of a payload for the whole, even if the daemon dies. */
 #include <errno.h>
 #include <sys/wait.h>
 #include <sysexits.h>
@@ -13,8 +14,7 @@
 
 struct command {
     struct process process;
-    int input, output, errors;
-    struct slice unsent;
+    int output, errors;
     uint64_t max_result;
     struct buffer result; /* grows at most one read past max_result */
     struct buffer error_tail;
@@ -23,14 +23,14 @@ struct command {
 static bool start(struct command *command, struct runner *runner, struct attempt *attempt)
 {
     struct buffer error = {0};
-    int fds[] = {-1, -1, -1};
-    bool started = pipe_to_child(&command->input, &fds[STDIN_FILENO]) &&
+    int fds[] = {memory_file_new("payload", attempt->payload), -1, -1};
+    bool started = fds[STDIN_FILENO] >= 0 &&
                    pipe_from_child(&command->output, &fds[STDOUT_FILENO]) &&
                    pipe_from_child(&command->errors, &fds[STDERR_FILENO]);
     if (started)
         started = process_start(&command->process, runner, attempt, fds, COUNT_OF(fds), &error);
     else
-        buffer_printf(&error, "cannot make pipes for the command: %m");
+        buffer_printf(&error, "cannot set up the command's input and output: %m");
     for (size_t i = 0; i < COUNT_OF(fds); i++)
         fd_close(&fds[i]);
     if (started)
@@ -39,17 +39,6 @@ static bool start(struct command *command, struct runner *runner, struct attempt
         attempt_end_unavailable(attempt, buffer_string(&error));
     buffer_free(&error);
     return started;
-}
-
-/* A command need not read its input. */
-static void write_input(struct command *command)
-{
-    struct slice *unsent = &command->unsent;
-    ssize_t size = unsent->size ? write(command->input, unsent->data, unsent->size) : 0;
-    if (size > 0)
-        *unsent = (struct slice){unsent->data + size, unsent->size - size};
-    if (!unsent->size || (size < 0 && errno != EAGAIN))
-        fd_close(&command->input);
 }
 
 static size_t read_some(int *fd, char *into, size_t room)
@@ -84,18 +73,15 @@ static void read_errors(void *context)
 
 static void pump(struct command *command, struct runner *runner, int64_t until_ns)
 {
-    struct pollfd fds[] = {{.fd = command->input, .events = POLLOUT},
-                           {.fd = command->output, .events = POLLIN},
+    struct pollfd fds[] = {{.fd = command->output, .events = POLLIN},
                            {.fd = command->errors, .events = POLLIN},
                            {.fd = command->process.line, .events = POLLIN}};
     runner_poll(runner, fds, COUNT_OF(fds), until_ns);
     if (fds[0].revents)
-        write_input(command);
-    if (fds[1].revents)
         read_output(command);
-    if (fds[2].revents)
+    if (fds[1].revents)
         read_errors(command);
-    if (fds[3].revents)
+    if (fds[2].revents)
         process_read_news(&command->process);
 }
 
@@ -141,7 +127,6 @@ static void judge_failure(const struct command *command, struct attempt *attempt
 static void see_through(struct command *command, struct runner *runner, struct attempt *attempt)
 {
     const struct process *process = &command->process;
-    write_input(command);
     while (!process->exited && !is_too_large(command) && !runner_is_cut_off(runner))
         pump(command, runner, runner->deadline_ns);
     bool exited = process->exited;
@@ -153,7 +138,6 @@ static void see_through(struct command *command, struct runner *runner, struct a
                     blob_new(command->result.data, command->result.size));
         return;
     }
-    /* Its input stays open until then, or it would take part of the payload for the whole. */
     end_group(command, runner);
     struct slice tail = {command->error_tail.data, command->error_tail.size};
     if (process->lost)
@@ -169,15 +153,14 @@ static void see_through(struct command *command, struct runner *runner, struct a
 static void run(struct runner *runner, struct attempt *attempt)
 {
     struct command command = {.process.line = -1,
-                              .input = -1,
+
                               .output = -1,
                               .errors = -1,
-                              .unsent = attempt->payload,
+
                               .max_result = runner->handler->max_result};
     if (runner_start_clock(runner) && start(&command, runner, attempt))
         see_through(&command, runner, attempt);
     fd_close(&command.process.line);
-    fd_close(&command.input);
     fd_close(&command.output);
     fd_close(&command.errors);
     buffer_free(&command.result);

@@ -39,7 +39,7 @@ int memory_file_new(const char *name, struct slice content)
 {
     int fd = memfd_create(name, MFD_CLOEXEC);
     for (size_t done = 0; fd >= 0 && done < content.size;) {
-        ssize_t size = write(fd, content.data + done, content.size - done);
+        ssize_t size = pwrite(fd, content.data + done, content.size - done, (off_t)done);
         if (size < 0)
             fd_close(&fd);
         else

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/queue.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,8 +22,8 @@ struct child {
     pid_t pid;
     int line;
     bool exited;
-    UT_hash_handle hh;         /* in `running` until it exits */
-    struct child *prev, *next; /* then in `exited` until its group is empty */
+    UT_hash_handle hh;      /* in `running` until it exits */
+    LIST_ENTRY(child) link; /* then in `exited` until its group is empty */
 };
 
 struct guard {
@@ -31,7 +32,7 @@ struct guard {
     int child_signals;
     struct rlimit file_limit; /* as the daemon was started with */
     struct child *running;
-    struct child *exited;
+    LIST_HEAD(, child) exited;
 };
 
 static void send_report(int socket, enum report_kind kind, int value)
@@ -55,9 +56,9 @@ static void hang_up(const struct guard *guard, struct child *child)
 static void forget(struct guard *guard, struct child *child)
 {
     if (child->exited)
-        DL_DELETE(guard->exited, child);
+        LIST_REMOVE(child, link);
     else
-        HASH_DEL(guard->running, child); // NOLINT(clang-analyzer-core.NullDereference): it is in it
+        HASH_DEL(guard->running, child); // NOLINT(clang-analyzer-core.NullDereference): not empty
     hang_up(guard, child);
 }
 
@@ -130,15 +131,15 @@ static void reap(struct guard *guard)
             continue;
         HASH_DEL(guard->running, child);
         child->exited = true;
-        DL_APPEND(guard->exited, child);
+        LIST_INSERT_HEAD(&guard->exited, child, link);
         send_report(child->line, REPORT_EXITED, status);
     }
 }
 
 static void forget_empty_groups(struct guard *guard)
 {
-    struct child *child, *next;
-    DL_FOREACH_SAFE(guard->exited, child, next) {
+    for (struct child *child = LIST_FIRST(&guard->exited), *next; child; child = next) {
+        next = LIST_NEXT(child, link);
         if (kill(-child->pid, 0) < 0 && errno == ESRCH)
             forget(guard, child);
     }
@@ -149,7 +150,8 @@ static void serve(struct guard *guard)
 {
     for (bool serving = true; serving; forget_empty_groups(guard)) {
         struct epoll_event event;
-        if (epoll_wait(guard->epoll, &event, 1, guard->exited ? GROUP_CHECK_MS : -1) != 1)
+        int timeout = LIST_EMPTY(&guard->exited) ? -1 : GROUP_CHECK_MS;
+        if (epoll_wait(guard->epoll, &event, 1, timeout) != 1)
             continue;
         if (event.data.ptr == &guard->fds.daemon)
             serving = false;

@@ -64,7 +64,7 @@ static bool is_whole_elf(struct slice file)
 {
     ElfW(Ehdr) header;
     ElfW(Phdr) segment;
-    if (file.size < sizeof header || memcmp(file.data, ELFMAG, SELFMAG) != 0)
+    if (!file.data || file.size < sizeof header || memcmp(file.data, ELFMAG, SELFMAG) != 0)
         return false;
     memcpy(&header, file.data, sizeof header);
     if (!holds(file, header.e_phoff, header.e_phnum * sizeof segment))

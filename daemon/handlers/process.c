@@ -34,15 +34,21 @@ static void explain_failure(const struct handler_config *config, int error, stru
         buffer_printf(out, "%s%s", strerror(error), likely_fix(error, config->argv[0]));
 }
 
+static void append_with_nul(struct buffer *out, const char *text)
+{
+    buffer_append(out, text, strlen(text) + 1);
+}
+
 bool process_start(struct process *process, struct runner *runner, const struct attempt *attempt,
                    const int *fds, size_t fd_count, struct buffer *error)
 {
     const struct handler_config *config = &runner->revision->config;
     struct launch launch = {.fds = fds, .fd_count = fd_count};
     struct buffer strings = {0};
-    buffer_append(&strings, config->dir, strlen(config->dir) + 1);
-    for (char **argument = config->argv; *argument; argument++, launch.argument_count++)
-        buffer_append(&strings, *argument, strlen(*argument) + 1);
+    append_with_nul(&strings, config->dir);
+    do
+        append_with_nul(&strings, config->argv[launch.argument_count++]);
+    while (config->argv[launch.argument_count]);
     environment_append(&strings, runner, attempt);
     if (strings.failed)
         out_of_memory();

@@ -55,7 +55,9 @@ void runner_refresh(struct runner *runner)
 
 static void run(struct runner *runner, struct attempt *attempt)
 {
-    if (runner->wake < 0 && (runner->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0) {
+    if (runner->wake < 0)
+        runner->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (runner->wake < 0) {
         attempt_fail(attempt, VERDICT_UNAVAILABLE, "cannot run a task", slice_of(strerror(errno)));
         return;
     }

@@ -7,7 +7,7 @@
 #include "daemon/handlers/handler.h"
 
 #define LONGEST_ERROR_TEXT (2 * KIB)
-#define MOST_POLLED_FDS 4
+#define MOST_POLLED_FDS 3
 
 struct handlers {
     struct supervisor *supervisor;

@@ -14,6 +14,9 @@ with open(3, "rb") as tasks, open(4, "wb") as replies:
     replies.flush()
     while header := tasks.readline():
         _, task_id, attempt, budget_ms, length = header.split()
-        verdict, output = handle(tasks.read(int(length)))
+        payload = tasks.read(int(length))
+        if len(payload) < int(length):
+            break
+        verdict, output = handle(payload)
         replies.write(b"%s %d\n%s" % (verdict, len(output), output))
         replies.flush()

@@ -185,6 +185,7 @@ static void only_a_crash_alone_is_charged(UNUSED void **state)
 static bool poison_runs_alone(void)
 {
     struct job job;
+    runner_refresh(rig.runner);
     unlink("go");
     unlink("entered-1");
     job_start(&job, durable(POISON, "wait"), NULL);
