@@ -15,10 +15,10 @@ struct prepared {
     UT_hash_handle hh;
 };
 
-void sql_open(struct sql *sql, const char *path, int flags)
+void sql_open(struct sql *sql, const char *path, int flags, const char *vfs)
 {
     flags |= SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE;
-    if (sql_check(sql, sqlite3_open_v2(path, &sql->connection, flags, NULL)))
+    if (sql_check(sql, sqlite3_open_v2(path, &sql->connection, flags, vfs)))
         sqlite3_busy_timeout(sql->connection, BUSY_TIMEOUT_MS);
 }
 

@@ -49,7 +49,8 @@ static inline struct sql_value sql_text(const char *text)
 
 #define VALUES(...) ((const struct sql_value[]){__VA_ARGS__, {0}})
 
-void sql_open(struct sql *sql, const char *path, int flags);
+/* `vfs` may be NULL. */
+void sql_open(struct sql *sql, const char *path, int flags, const char *vfs);
 void sql_close(struct sql *sql);
 void sql_fail(struct sql *sql, int code, const char *format, ...) PRINTF_LIKE(3);
 /* Takes the result of a call on the connection, and returns whether all is still well. */

@@ -168,8 +168,8 @@ void row_load_output(struct backend *db, struct row *row);
 /* Makes a task queued or delayed, as its due time says, and adds it to op->rows. Takes `row`. */
 void task_release(struct backend *db, struct store_op *op, struct row *row,
                   struct task_record changed, int64_t now_ms);
-/* Takes `row`. */
-void task_fail_unreadable(struct backend *db, struct row *row);
+/* Likewise, but makes it failed. */
+void task_fail_unreadable(struct backend *db, struct store_op *op, struct row *row);
 
 /* The operations, in sql_tasks.c, sql_queries.c and sql_sweep.c. */
 typedef enum store_status operation(struct backend *db, struct store_op *op);

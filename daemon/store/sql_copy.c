@@ -24,7 +24,7 @@ static void fail_with_errno(struct sql *sql)
 static void copy_pages(struct sql *copy, const char *from)
 {
     struct sql source = {0};
-    sql_open(&source, from, SQLITE_OPEN_READONLY);
+    sql_open(&source, from, SQLITE_OPEN_READONLY, NULL);
     if (source.failure)
         sql_fail(copy, source.failure, "%s", source.message);
     sql_script(copy, "PRAGMA journal_mode = OFF; PRAGMA synchronous = FULL");
@@ -58,7 +58,7 @@ static void copy_through(struct sql *copy, const char *from, char *partial, cons
         return;
     }
     close(fd);
-    sql_open(copy, partial, SQLITE_OPEN_READWRITE);
+    sql_open(copy, partial, SQLITE_OPEN_READWRITE, NULL);
     copy_pages(copy, from);
     /* Unlike rename(), link() never replaces a file. */
     if (!copy->failure && link(partial, to) < 0)

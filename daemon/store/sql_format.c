@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "daemon/base/log.h"
+#include "daemon/store/sql_gather.h"
 
 #define APPLICATION_ID 0x45584344 /* "EXCD" */
 /* A larger file would take too long to read through at every start. */
@@ -158,7 +159,7 @@ void format_open(struct sql *sql, const char *path, const char *const *migration
         newest++;
     prepare_file(sql, path);
     if (!sql->failure)
-        sql_open(sql, path, SQLITE_OPEN_READWRITE);
+        sql_open(sql, path, SQLITE_OPEN_READWRITE, gathering_vfs());
     if (sql->failure)
         return;
 

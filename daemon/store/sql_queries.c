@@ -62,7 +62,7 @@ enum store_status perform_fetch(struct backend *db, struct store_op *op)
         op->fetch.from = (struct pool_rank){-row->rank, row->public.record.id};
     row_free(row);
     LL_FOREACH_SAFE(unreadable, bad, next) {
-        task_fail_unreadable(db, row_of(bad));
+        task_fail_unreadable(db, op, row_of(bad));
     }
     return STORE_OK;
 }

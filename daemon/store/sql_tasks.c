@@ -6,7 +6,7 @@
 /* About what a task takes on disk beside its payload and keys. */
 #define ROW_OVERHEAD_BYTES 64
 
-void task_fail_unreadable(struct backend *db, struct row *row)
+void task_fail_unreadable(struct backend *db, struct store_op *op, struct row *row)
 {
     struct task_record failed = row->public.record;
     failed.state = TASK_FAILED;
@@ -17,8 +17,9 @@ void task_fail_unreadable(struct backend *db, struct row *row)
     if (!db->sql.failure)
         log_limited(&db->unreadable_log, "task %" PRIu64 " of %s has failed: %s", failed.id,
                     row->public.queue->name, error->data);
-    blob_unref(error);
-    row_free(row);
+    blob_replace(&row->public.record.output, error);
+    blob_replace(&row->public.record.payload, NULL);
+    LL_PREPEND(op->rows, &row->public);
 }
 
 void task_release(struct backend *db, struct store_op *op, struct row *row,
@@ -30,7 +31,7 @@ void task_release(struct backend *db, struct store_op *op, struct row *row,
     row_update(db, row, &changed);
     bool with_payload = task->state == TASK_QUEUED && db->loaded < STORE_LOAD_BYTES;
     if (with_payload ? !row_load_payload(db, row) : row->garbled) {
-        task_fail_unreadable(db, row);
+        task_fail_unreadable(db, op, row);
         return;
     }
     if (with_payload)

@@ -11,6 +11,7 @@ static const char *const insert_columns[] = {
 
 #define COLUMNS COUNT_OF(insert_columns)
 #define LARGEST_INSERT 16
+#define MOST_HELD_BACK 512
 
 static const size_t insert_widths[INSERT_WIDTHS] = {8, 12, COLUMNS};
 static const size_t insert_sizes[INSERT_SIZES] = {LARGEST_INSERT, 4, 1};
@@ -164,11 +165,18 @@ static void delete_payload(struct backend *db, uint64_t id)
     sql_run(&db->sql, "DELETE FROM payloads WHERE id = ?", VALUES(sql_int(id)));
 }
 
+static void hold_insert(struct backend *db, enum table table, const struct row *row)
+{
+    push(&db->inserts[table], &row->public, sizeof row->public);
+    if (db->inserts[table].size >= MOST_HELD_BACK * sizeof row->public)
+        rows_flush(db);
+}
+
 void row_append(struct backend *db, const struct row *row)
 {
     const struct task_record *task = &row->public.record;
     counts_append(db, row);
-    push(&db->inserts[TABLE_TASKS], &row->public, sizeof row->public);
+    hold_insert(db, TABLE_TASKS, row);
     if (has_separate_payload(task))
         sql_run(&db->sql, "INSERT INTO payloads VALUES (?, ?)",
                 VALUES(sql_int(task->id), sql_blob(task->payload)));
@@ -185,7 +193,7 @@ void row_finish(struct backend *db, const struct row *stored, const struct row *
         sql_run(&db->sql, "DELETE FROM tasks WHERE id = ?", VALUES(sql_int(task->id)));
     if (has_separate_payload(task) && !has_separate_payload(&ended->public.record))
         delete_payload(db, task->id);
-    push(&db->inserts[TABLE_FINISHED], &ended->public, sizeof ended->public);
+    hold_insert(db, TABLE_FINISHED, ended);
 }
 
 void row_update(struct backend *db, struct row *row, const struct task_record *changed)

@@ -52,7 +52,8 @@ enum store_status {
 };
 
 /* Below, "releases" means: adds to `rows` each task that became ready or delayed as a side effect.
- * Ready ones come with their payload until the operation has loaded STORE_LOAD_BYTES. */
+ * Ready ones come with their payload until the operation has loaded STORE_LOAD_BYTES.
+ * A task that a release or a fetch finds unreadable becomes failed, and is in `rows` as such. */
 #define STORE_LOAD_BYTES (4 * MIB)
 
 enum store_op_kind {
@@ -72,8 +73,7 @@ enum store_op_kind {
     /* Makes task `id` ready and releases it, if it has failed (its attempts start again, without a
      * deadline), or if it is delayed and `requeue.even_delayed`. */
     STORE_REQUEUE,
-    /* Reads ready tasks in queue order (rank: priority and id), with payloads and last errors.
-     * Unreadable ones become failed instead, so there may be `more` although none was read. */
+    /* Reads ready tasks in queue order (rank: priority and id), with payloads and last errors. */
     STORE_FETCH,
     /* Does a bounded share of what time brings: releases delayed tasks that are due, lists in
      * `sweep.overdue` unfinished tasks past their deadline (without ending them), and deletes

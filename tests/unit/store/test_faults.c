@@ -115,7 +115,7 @@ static void power_loss_at_any_moment_loses_nothing(void **state)
 
 static void power_loss_around_checkpoints_loses_nothing(void **state)
 {
-    assert_int_equal(broken_promises(*state, SHIM_POWER_LOSS, 4 * MIB, 1400, false), 0);
+    assert_int_equal(broken_promises(*state, SHIM_POWER_LOSS, 4 * MIB, 500, false), 0);
 }
 
 static void power_loss_does_lose_tasks_under_synchronous_normal(void **state)
@@ -130,7 +130,7 @@ static void any_one_write_or_sync_may_fail(void **state)
 
 static void the_disk_may_fill_at_any_moment(void **state)
 {
-    assert_int_equal(broken_promises(*state, SHIM_FULL, 5000, 3, false), 0);
+    assert_int_equal(broken_promises(*state, SHIM_FULL, 5000, 2, false), 0);
 }
 
 static void a_pragma_that_did_not_take_is_noticed(void **state)

@@ -77,7 +77,7 @@ static void a_newer_database_is_refused_with_its_log_intact(void **state)
     struct harness *h = *state;
     close_store(h);
     struct sql newer = {0};
-    sql_open(&newer, h->path, SQLITE_OPEN_READWRITE);
+    sql_open(&newer, h->path, SQLITE_OPEN_READWRITE, NULL);
     sqlite3_db_config(newer.connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sql_script(&newer, "PRAGMA user_version = 999");
     sql_close(&newer);
@@ -123,7 +123,10 @@ static void unreadable_rows_fail_alone(void **state)
                      "UPDATE tasks SET payload = x'00' WHERE id = 4;"
                      "UPDATE tasks SET rank = 'first' WHERE id = 6");
     open_store(h);
-    assert_ids(run_ok(h, fetch_op(h, 3))->rows, 1, 5, 7);
+    const struct store_row *rows = run_ok(h, fetch_op(h, 3))->rows;
+    assert_ids(rows, 1, 5, 7, 6, 4, 3, 2);
+    assert_int_equal(rows->next->next->next->record.state, TASK_FAILED);
+    assert_ids(run_ok(h, fetch_op(h, 10))->rows, 1, 5, 7);
     assert_int_equal(h->queue->counts.failed, 4);
     for (const uint64_t *id = (const uint64_t[]){2, 3, 4, 6, 0}; *id; id++) {
         assert_failed_as_unreadable(h, *id);
@@ -151,7 +154,7 @@ static void damage_in_a_large_file_fails_only_what_meets_it(void **state)
     struct store_op *unlucky = submit(h, task_op(h, STORE_APPEND, keyed));
     struct task_record *added = append(h, new_task(h, "new"));
     assert_int_equal(unlucky->status, STORE_ERROR);
-    assert_ids(run_ok(h, fetch_op(h, 10))->rows, 1, 3, added->id);
+    assert_ids(run_ok(h, fetch_op(h, 10))->rows, 1, 3, added->id, 2);
     assert_failed_as_unreadable(h, 2);
 
     close_store(h);
