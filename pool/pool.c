@@ -68,6 +68,14 @@ struct pool_figures pool_figures(struct pool *pool)
     return figures;
 }
 
+bool pool_can_queue(struct pool *pool, size_t bytes, bool evicting)
+{
+    pool_lock(pool);
+    bool fits = (evicting ? pool_eviction_can_make_room : pool_has_room)(&pool->state, bytes);
+    pthread_mutex_unlock(&pool->lock);
+    return fits;
+}
+
 void pool_set_outside(struct pool *pool, struct pool_outside outside)
 {
     pool_lock(pool);

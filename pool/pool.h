@@ -102,6 +102,8 @@ enum pool_offer_flags {
 /* The admission rule alone. A forced task keeps its place in the order: a thread that starts
  * because of it takes the head of the queue. */
 enum pool_admission pool_offer(struct pool *pool, struct pool_task *task, unsigned flags);
+/* Whether the queue has capacity for a task of this size, now or after evicting all it may. */
+bool pool_can_queue(struct pool *pool, size_t bytes, bool evicting);
 /* Removes the task that has waited longest among those neither stored nor urgent, or NULL. */
 struct pool_task *pool_evict_oldest(struct pool *pool);
 /* Removes a queued task. Returns false if it is not queued, as when a thread has just taken it. */

@@ -16,7 +16,7 @@ void *must(void *allocated)
     return allocated;
 }
 
-static char *format_list(const char *format, va_list arguments)
+char *format_list(const char *format, va_list arguments)
 {
     char *text;
     if (vasprintf(&text, format, arguments) < 0)
@@ -77,4 +77,9 @@ void blob_replace(struct blob **slot, struct blob *blob)
 struct slice blob_slice(const struct blob *blob)
 {
     return blob ? (struct slice){blob->data, blob->size} : slice_of("");
+}
+
+bool blob_equal(const struct blob *a, const struct blob *b)
+{
+    return a && b && a->size == b->size && memcmp(a->data, b->data, a->size) == 0;
 }

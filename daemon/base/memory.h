@@ -2,6 +2,7 @@
  * disk, and a restart recovers it. These functions never return NULL. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdlib.h>
 
 #include "common/buffer.h"
@@ -10,6 +11,7 @@ _Noreturn void out_of_memory(void);
 /* Passes on the result of an allocating call. */
 void *must(void *allocated) __attribute__((returns_nonnull));
 char *format_string(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+char *format_list(const char *format, va_list arguments) __attribute__((returns_nonnull));
 
 #define NEW(type) ((type *)must(calloc(1, sizeof(type))))
 #define NEW_ARRAY(type, count) ((type *)must(calloc((count) ?: 1, sizeof(type))))
@@ -32,3 +34,5 @@ void blob_unref(struct blob *blob);
 /* Drops *slot and takes over the caller's reference to `blob`. */
 void blob_replace(struct blob **slot, struct blob *blob);
 struct slice blob_slice(const struct blob *blob);
+/* False if either is NULL. */
+bool blob_equal(const struct blob *a, const struct blob *b);

@@ -1,0 +1,113 @@
+/* RETRY ALL and PURGE ALL: the request for one task, made for a page of them at a time. */
+#include "daemon/registry/scan.h"
+
+#define PAGE 1000
+
+struct bulk {
+    struct scan scan;
+    struct registry *registry;
+    struct request *request;
+    bool purge;
+    enum task_state state; /* purge */
+    bool now;              /* retry */
+
+    struct request each; /* stands for all the single requests at once */
+    uint64_t ids[PAGE];
+    size_t id_count;
+    size_t unanswered;
+    int64_t changed;
+    bool failed;
+    struct loop_call next_page;
+};
+
+static void see(struct scan *scan, const struct task_view *view)
+{
+    struct bulk *bulk = CONTAINER_OF(scan, struct bulk, scan);
+    if (bulk->purge || view->record.state == TASK_FAILED || view->record.attempts > 0)
+        bulk->ids[bulk->id_count++] = view->record.id;
+}
+
+static void next_page(struct loop_call *call)
+{
+    struct bulk *bulk = CONTAINER_OF(call, struct bulk, next_page);
+    intmax_t changed = bulk->changed;
+    if (bulk->failed) {
+        answer_error(bulk->request, "STORE", "after %jd tasks: %s", changed,
+                     registry_store_trouble(bulk->registry));
+    } else if (!bulk->scan.executor) {
+        answer_integer(bulk->request, changed);
+    } else if (bulk->registry->phase != REGISTRY_OPEN) {
+        answer_error(bulk->request, "SHUTDOWN", "the daemon is stopping, after %jd tasks", changed);
+    } else {
+        bulk->id_count = 0;
+        scan_page(&bulk->scan, PAGE);
+        return;
+    }
+    free(bulk);
+}
+
+static void one_fewer(struct bulk *bulk)
+{
+    if (--bulk->unanswered == 0)
+        loop_defer(bulk->registry->loop, &bulk->next_page);
+}
+
+static void count_answer(struct request *request, const struct answer *answer)
+{
+    struct bulk *bulk = CONTAINER_OF(request, struct bulk, each);
+    bulk->changed += answer->kind == ANSWER_INTEGER;
+    bulk->failed |= answer->kind == ANSWER_ERROR && strcmp(answer->word, "STORE") == 0;
+    one_fewer(bulk);
+}
+
+static void ignore_load(UNUSED struct request *request, UNUSED size_t load)
+{
+}
+
+static void act_on_page(struct scan *scan, bool failed)
+{
+    struct bulk *bulk = CONTAINER_OF(scan, struct bulk, scan);
+    bulk->failed = failed;
+    bulk->unanswered = bulk->id_count + 1;
+    for (size_t i = 0; i < bulk->id_count; i++) {
+        if (bulk->purge)
+            registry_purge(bulk->registry, &bulk->each, bulk->ids[i], bulk->state);
+        else
+            registry_retry(bulk->registry, &bulk->each, bulk->ids[i], bulk->now);
+    }
+    one_fewer(bulk);
+}
+
+static void begin(struct bulk *bulk, struct registry *registry, struct request *request,
+                  struct slice executor, unsigned states)
+{
+    bulk->scan = (struct scan){.see = see, .page_done = act_on_page};
+    bulk->registry = registry;
+    bulk->request = request;
+    bulk->each = (struct request){request->caller, count_answer, .set_load = ignore_load};
+    bulk->next_page.run = next_page;
+    if (!scan_begin(&bulk->scan, registry, request, executor, states)) {
+        free(bulk);
+        return;
+    }
+    request->set_load(request, LOAD_FULL);
+    next_page(&bulk->next_page);
+}
+
+void registry_retry_all(struct registry *registry, struct request *request, struct slice executor,
+                        bool now)
+{
+    struct bulk *bulk = NEW(struct bulk);
+    bulk->now = now;
+    begin(bulk, registry, request, executor,
+          states_of(TASK_FAILED) | (now ? states_of(TASK_DELAYED) : 0));
+}
+
+void registry_purge_all(struct registry *registry, struct request *request,
+                        struct task_filter filter)
+{
+    struct bulk *bulk = NEW(struct bulk);
+    bulk->purge = true;
+    bulk->state = filter.state;
+    begin(bulk, registry, request, filter.executor, states_of(filter.state));
+}

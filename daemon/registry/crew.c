@@ -1,0 +1,142 @@
+#include "daemon/registry/crew.h"
+
+#include "daemon/registry/outcome.h"
+
+/* One pool thread's. The loop may follow `task`: it is cleared before the loop hears of the end. */
+struct seat {
+    struct runner *runner;
+    _Atomic(struct task *) task;
+    struct seat *prev, *next;
+};
+
+/* From here to thread_stop(), on a pool thread. */
+
+static void *thread_start(void *context)
+{
+    struct crew *crew = context;
+    struct seat *seat = NEW(struct seat);
+    seat->runner = runner_new(crew->handler);
+    pthread_mutex_lock(&crew->registry->seats_lock);
+    DL_APPEND(crew->registry->seats, seat);
+    pthread_mutex_unlock(&crew->registry->seats_lock);
+    if (atomic_load(&crew->prestart))
+        runner_refresh(seat->runner);
+    return seat;
+}
+
+static void run(void *context, void *thread, struct pool_task *slot)
+{
+    struct crew *crew = context;
+    struct seat *seat = thread;
+    struct task *task = task_of_slot(slot);
+    struct attempt *attempt = &task->attempt;
+    int64_t now_ns = clock_now_ns();
+    if (now_ns >= task->expires_ns || atomic_load(&attempt->stop) != STOP_NONE)
+        return;
+    attempt->deadline_ns = task->budget_end_ns =
+        MIN(attempt->deadline_ns, clock_add(now_ns, atomic_load(&crew->timeout_ns)));
+    atomic_store_explicit(&task->started_ns, now_ns, memory_order_release);
+    atomic_store_explicit(&seat->task, task, memory_order_release);
+    runner_run(seat->runner, attempt);
+    atomic_store_explicit(&seat->task, NULL, memory_order_release);
+}
+
+static void done(void *context, struct pool_task *slot)
+{
+    struct crew *crew = context;
+    struct task *task = task_of_slot(slot);
+    task->finished.run = task_attempt_finished;
+    loop_post(crew->registry->loop, &task->finished);
+}
+
+static void thread_refresh(UNUSED void *context, void *thread)
+{
+    struct seat *seat = thread;
+    runner_refresh(seat->runner);
+}
+
+static void terminated(void *context)
+{
+    struct crew *crew = context;
+    loop_post(crew->registry->loop, &crew->gone);
+}
+
+static void thread_stop(void *context, void *thread)
+{
+    struct crew *crew = context;
+    struct seat *seat = thread;
+    pthread_mutex_lock(&crew->registry->seats_lock);
+    DL_DELETE(crew->registry->seats, seat);
+    pthread_mutex_unlock(&crew->registry->seats_lock);
+    runner_free(seat->runner);
+    free(seat);
+}
+
+static void crew_free(struct loop_call *call)
+{
+    struct crew *crew = CONTAINER_OF(call, struct crew, gone);
+    pool_destroy(crew->pool);
+    handler_free(crew->handler);
+    crew->registry->crews--;
+    free(crew);
+}
+
+static void hire(struct crew *crew, struct executor *executor,
+                 const struct handler_options *options)
+{
+    struct pool_hooks hooks = {
+        .context = crew,
+        .thread_start = thread_start,
+        .run = run,
+        .done = done,
+        .thread_refresh = thread_refresh,
+        .thread_stop = thread_stop,
+        .terminated = terminated,
+    };
+    crew->registry = executor->registry;
+    crew->registry->crews++;
+    crew->gone.run = crew_free;
+    crew->handler = handler_new(crew->registry->handlers, executor->name, options);
+    if (pool_create(executor->name, &executor->settings.pool, &hooks, &crew->pool) < 0)
+        out_of_memory();
+    executor->crew = crew;
+    executor->gated = false;
+}
+
+void crew_configure(struct executor *executor)
+{
+    struct handler_options options = {
+        .config = &executor->config->handler,
+        .kill_after_ns = executor->settings.kill_after_ns,
+        .max_result = executor->registry->config->max_payload,
+    };
+    struct crew *crew = executor->crew ?: NEW(struct crew);
+    crew->kind = options.config->kind;
+    atomic_store(&crew->timeout_ns, executor->settings.timeout_ns);
+    atomic_store(&crew->prestart, executor->settings.pool.prestart);
+    if (!executor->crew) {
+        hire(crew, executor, &options);
+        return;
+    }
+    if (handler_update(crew->handler, &options))
+        pool_refresh(crew->pool);
+    pool_configure(crew->pool, &executor->settings.pool);
+}
+
+void crew_dismiss(struct crew *crew)
+{
+    pool_drain(crew->pool);
+}
+
+struct task *crew_task_of_group(struct registry *registry, pid_t process_group)
+{
+    struct task *found = NULL;
+    pthread_mutex_lock(&registry->seats_lock);
+    for (struct seat *seat = registry->seats; seat && !found; seat = seat->next) {
+        struct task *task = atomic_load(&seat->task);
+        if (task && atomic_load(&task->attempt.process_group) == process_group)
+            found = task;
+    }
+    pthread_mutex_unlock(&registry->seats_lock);
+    return found;
+}

@@ -1,0 +1,95 @@
+/* A named pool with its tasks. One that leaves the config stays here, without `config`. */
+#pragma once
+
+#include "daemon/registry/feed.h"
+#include "daemon/registry/governor.h"
+#include "daemon/registry/overrides.h"
+#include "daemon/registry/pacing.h"
+
+struct executor_counters {
+    uint64_t submitted, rejected, overflowed;
+    uint64_t ended[TASK_STATES]; /* under TASK_DELAYED, the attempts that are retried */
+};
+
+struct executor {
+    char *name;
+    struct registry *registry;
+    const struct executor_config *config; /* or NULL */
+    struct settings settings;             /* the last it had, with the sizes in force */
+    uint64_t revision;                    /* of the last config that had it */
+    struct executor *overflow;
+    struct crew *crew; /* NULL unless it is hosted, or was and still has tasks in memory */
+    struct store_queue *queue;
+    struct executor_counters counters;
+    struct log_limit failure_log;
+
+    struct governor governor;
+    struct governor_wait pending;
+    struct timer resize;
+
+    struct loop_call tend;
+    struct timer wake;
+
+    struct task *tasks;       /* all its unfinished ones in memory */
+    uint64_t transient_count; /* those that are not durable */
+    uint64_t loaded_count;    /* those that the store counts as ready */
+    uint64_t delayed_count;   /* transient ones, as are the next three */
+    uint64_t behind_key_count;
+    uint64_t parked_count, parked_bytes;
+    uint64_t storing_count; /* submits on their way to the disk */
+    uint64_t storing_unique_count;
+    uint64_t unwritten_count; /* outcomes that the disk has refused so far */
+    uint64_t kept_count;      /* outcomes kept in memory */
+    struct task *blocked;     /* submits that wait for room */
+    struct key_chain *keys;
+    struct unique_key *unique_keys;
+    struct feed feed;
+    struct sweep sweep;
+    struct drain *drains;
+
+    /* The scheduler's. */
+    bool gated;
+    struct override pause;
+    struct pacer pacer;
+    struct circuit breaker;
+    struct task *probed; /* failed as probes, and let others have a turn */
+    uint32_t probed_count;
+    struct circuit outage; /* the handler cannot start */
+    struct blob *outage_reason;
+    struct resource **uses; /* ends in NULL */
+    uint32_t holding;       /* what it counts for in each of them */
+    uint64_t in_line_since; /* the registry's `grants` at that time */
+    struct executor *line_prev, *line_next;
+
+    uint32_t waiting_parents; /* its running tasks that wait for others */
+    uint32_t awaited_count;   /* waits by running tasks for its own */
+    uint32_t stuck;           /* scratch for the deadlock search */
+
+    UT_hash_handle hh;
+};
+
+/* Finds or adds one. */
+struct executor *executor_named(struct registry *registry, const char *name);
+/* One that the caller may use. Otherwise answers the request and returns NULL. */
+struct executor *executor_for_request(struct registry *registry, struct request *request,
+                                      struct slice name);
+void executor_free(struct executor *executor);
+
+/* With NULL, it has left the config. */
+void executor_configure(struct executor *executor, const struct executor_config *config);
+/* Has it catch up with any change before the loop next waits. */
+void executor_touch(struct executor *executor);
+
+bool executor_is_hosted(const struct executor *executor);
+/* In the config, or with something left to show. */
+bool executor_is_visible(const struct executor *executor);
+bool executor_allows(const struct executor *executor, const struct caller *caller);
+uint64_t executor_backlog(const struct executor *executor);
+
+static inline struct executor *executor_of_queue(const struct store_queue *queue)
+{
+    return queue->user;
+}
+
+/* Answers the DRAIN requests that have nothing more to wait for. */
+void drains_review(struct executor *executor);

@@ -1,0 +1,10 @@
+/* The two reasons to start only probes: the breaker is open, or the handler cannot start. */
+#pragma once
+
+#include "daemon/registry/task.h"
+
+void health_note(struct executor *executor, enum verdict verdict, struct blob *error);
+/* After a reload or a restart, which may have mended the handler or removed the breaker. */
+void health_review(struct executor *executor);
+/* Queues the task that failed as a probe longest ago. Returns false if there is none. */
+bool health_recall_probed(struct executor *executor);

@@ -1,0 +1,14 @@
+/* KEY order for tasks that are not durable, and between them and durable ones. The store orders
+ * the durable ones among themselves. */
+#pragma once
+
+#include "daemon/registry/task.h"
+
+/* Whether a new task that is not durable has to wait, or has to ask the store. */
+bool keys_are_contended(const struct task *task);
+/* For an accepted task that is not durable. One in PLACE_KEY is released in its turn. */
+void keys_join(struct task *task);
+/* For a ready durable task: parks it if an earlier task in memory has its key. */
+bool keys_hold_back(struct task *task);
+void keys_leave(struct task *task);
+void keys_stored_task_ended(const struct task *task);

@@ -1,0 +1,157 @@
+#include "daemon/registry/parents.h"
+
+#include "daemon/registry/crew.h"
+#include "daemon/registry/scheduler.h"
+
+struct task *parent_of(struct registry *registry, const struct caller *caller, uint64_t claimed)
+{
+    struct task *task = claimed ? task_find(registry, claimed) : NULL;
+    if (task && !(task_is_running(task) && registry_is_admin(registry, caller)))
+        task = NULL;
+    if (!task && caller->handler_group)
+        task = crew_task_of_group(registry, caller->handler_group);
+    return task;
+}
+
+void parent_add_wait(struct task *parent, struct wait *wait)
+{
+    struct registry *registry = parent->executor->registry;
+    struct task *child = task_find(registry, wait->target.id);
+    if (child)
+        child->awaited = true;
+    if (!parent->waits) {
+        DL_APPEND2(registry->parents, parent, side_prev, side_next);
+        parent->executor->waiting_parents++;
+    }
+    wait->parent = parent;
+    DL_APPEND2(parent->waits, wait, sibling_prev, sibling_next);
+    wait->target.executor->awaited_count++;
+    executor_touch(wait->target.executor);
+    executor_touch(parent->executor);
+}
+
+void parent_remove_wait(struct wait *wait)
+{
+    struct task *parent = wait->parent;
+    if (!parent)
+        return;
+    wait->parent = NULL;
+    wait->target.executor->awaited_count--;
+    DL_DELETE2(parent->waits, wait, sibling_prev, sibling_next);
+    if (!parent->waits) {
+        DL_DELETE2(parent->executor->registry->parents, parent, side_prev, side_next);
+        parent->executor->waiting_parents--;
+    }
+}
+
+void parent_finished(struct task *task)
+{
+    while (task->waits)
+        parent_remove_wait(task->waits);
+}
+
+static void set_stuck(struct task *task, bool stuck)
+{
+    int change = stuck - task->stuck;
+    task->stuck = stuck;
+    task->executor->stuck += change;
+    for (struct resource **used = task->executor->uses; *used; used++)
+        (*used)->stuck += change;
+}
+
+static bool holds_key_of(const struct task *task, const struct wait_target *target)
+{
+    return task->stuck && task->executor == target->executor &&
+           blob_equal(task->record.key, target->key);
+}
+
+/* Supposing that the stuck tasks never end. What an operator has paused will be resumed. */
+static bool can_end(const struct task *asker, const struct wait_target *target)
+{
+    const struct executor *executor = target->executor;
+    const struct task *task = task_find(executor->registry, target->id);
+    if (task && (task_is_running(task) || task->place == PLACE_SETTLING))
+        return !task->stuck;
+    uint32_t max = MAX(executor->settings.pool.max, governor_target(&executor->governor).max);
+    if (executor->stuck > 0 && executor->stuck >= max)
+        return false;
+    for (struct resource **used = executor->uses; *used; used++)
+        if ((*used)->stuck > 0 && (*used)->stuck >= MAX((*used)->configured, resource_limit(*used)))
+            return false;
+    for (const struct task *parent = executor->registry->parents; parent && target->key;
+         parent = parent->side_next)
+        if (holds_key_of(parent, target))
+            return false;
+    return !holds_key_of(asker, target);
+}
+
+static bool free_one_parent(struct registry *registry, const struct task *asker)
+{
+    for (struct task *parent = registry->parents; parent; parent = parent->side_next) {
+        if (!parent->stuck || parent == asker)
+            continue;
+        const struct wait *wait = parent->waits;
+        while (wait && can_end(asker, &wait->target))
+            wait = wait->sibling_next;
+        if (!wait) {
+            set_stuck(parent, false);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void set_all_stuck(struct task *asker, bool stuck)
+{
+    set_stuck(asker, stuck);
+    for (struct task *other = asker->executor->registry->parents; other; other = other->side_next)
+        set_stuck(other, stuck);
+}
+
+/* Takes every waiting parent for stuck, then frees those whose waits can end even so. */
+bool parent_would_deadlock(struct task *parent, const struct wait_target *target)
+{
+    bool hopeless;
+    set_all_stuck(parent, true);
+    do
+        hopeless = !can_end(parent, target);
+    while (hopeless && free_one_parent(parent->executor->registry, parent));
+    set_all_stuck(parent, false);
+    return hopeless;
+}
+
+static struct wait *find_hopeless_wait(struct registry *registry)
+{
+    for (struct task *parent = registry->parents; parent; parent = parent->side_next)
+        for (struct wait *wait = parent->waits; wait; wait = wait->sibling_next)
+            if (parent_would_deadlock(parent, &wait->target))
+                return wait;
+    return NULL;
+}
+
+void parents_review(struct registry *registry)
+{
+    for (struct wait *wait; (wait = find_hopeless_wait(registry));)
+        wait_refuse_as_deadlock(wait);
+}
+
+struct task *parents_queued_child(const struct executor *executor)
+{
+    for (struct task *parent = executor->registry->parents; parent; parent = parent->side_next) {
+        for (struct wait *wait = parent->waits; wait; wait = wait->sibling_next) {
+            struct task *child = task_find(executor->registry, wait->target.id);
+            if (child && child->executor == executor && child->place == PLACE_POOL &&
+                !task_is_running(child))
+                return child;
+        }
+    }
+    return NULL;
+}
+
+void answer_deadlock(struct request *request, const struct executor *executor)
+{
+    answer_error(request, "DEADLOCK",
+                 "tasks that wait for other tasks hold every thread of %s, or a resource or key "
+                 "that this one needs; raise the limit, or give the children another executor",
+                 executor->name);
+}

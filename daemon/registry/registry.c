@@ -1,0 +1,156 @@
+#include <unistd.h>
+
+#include "daemon/registry/kept.h"
+#include "daemon/registry/parents.h"
+#include "daemon/registry/scheduler.h"
+
+const struct config *registry_config(const struct registry *registry)
+{
+    return registry->config;
+}
+
+bool caller_is_among(const struct caller *caller, const struct principals *principals)
+{
+    for (size_t i = 0; i < principals->user_count; i++)
+        if (principals->users[i] == caller->uid)
+            return true;
+    for (size_t i = 0; i < principals->group_count; i++)
+        for (size_t j = 0; j < caller->group_count; j++)
+            if (principals->groups[i] == caller->groups[j])
+                return true;
+    return false;
+}
+
+bool registry_is_admin(const struct registry *registry, const struct caller *caller)
+{
+    return caller->uid == 0 || caller->uid == registry->uid ||
+           caller_is_among(caller, &registry->config->admins);
+}
+
+const char *registry_store_trouble(const struct registry *registry)
+{
+    return store_trouble(registry->store) ?: "the database failed";
+}
+
+void answer_store_failure(const struct registry *registry, struct request *request)
+{
+    answer_error(request, "STORE", "%s", registry_store_trouble(registry));
+}
+
+static int compare_names(const struct executor *a, const struct executor *b)
+{
+    return strcmp(a->name, b->name);
+}
+
+static void configure_resources(struct registry *registry)
+{
+    for (struct resource *resource = registry->resources; resource; resource = resource->hh.next)
+        resource->in_config = false;
+    for (size_t i = 0; i < registry->config->resource_count; i++) {
+        const struct resource_config *config = &registry->config->resources[i];
+        struct resource *resource = resource_named(registry, config->name);
+        resource->in_config = true;
+        resource->configured = config->limit;
+    }
+}
+
+static void put_in_force(struct registry *registry, struct config *config)
+{
+    struct config *old = registry->config;
+    registry->config = config;
+    registry->revision++;
+    configure_resources(registry);
+    for (size_t i = 0; i < config->executor_count; i++) {
+        struct executor *executor = executor_named(registry, config->executors[i].name);
+        executor->revision = registry->revision;
+        executor_configure(executor, &config->executors[i]);
+    }
+    for (struct executor *executor = registry->executors; executor; executor = executor->hh.next) {
+        if (executor->revision == registry->revision || (old && !executor->config))
+            continue;
+        executor_configure(executor, NULL);
+        if (executor_backlog(executor) > 0)
+            log_warning("%s is not in the config; its %ju stored tasks wait until it is",
+                        executor->name, (uintmax_t)executor_backlog(executor));
+    }
+    HASH_SORT(registry->executors, compare_names);
+    config_free(old);
+    parents_review(registry);
+}
+
+static char *why_not_in_force(const struct registry *registry, const struct config *config,
+                              const char *errors)
+{
+    const struct config *old = registry->config;
+    if (!config)
+        return must(strndup(errors, strlen(errors) - (errors[0] != '\0')));
+    if (strcmp(config->socket, old->socket) != 0)
+        return format_string("`socket` cannot change while the daemon runs: restart it, or go "
+                             "back to %s",
+                             old->socket);
+    if (strcmp(config->database, old->database) != 0)
+        return format_string("`database` cannot change while the daemon runs: restart it, or go "
+                             "back to %s",
+                             old->database);
+    if (registry->phase != REGISTRY_OPEN)
+        return format_string("the daemon is stopping");
+    return NULL;
+}
+
+const char *registry_reconfigure(struct registry *registry, struct config *config,
+                                 const char *errors)
+{
+    free(registry->config_error);
+    registry->config_error = why_not_in_force(registry, config, errors);
+    if (registry->config_error)
+        config_free(config);
+    else
+        put_in_force(registry, config);
+    return registry->config_error;
+}
+
+struct registry *registry_new(struct loop *loop, struct store *store, struct handlers *handlers,
+                              struct config *config)
+{
+    struct registry *registry = NEW(struct registry);
+    *registry = (struct registry){
+        .loop = loop,
+        .store = store,
+        .handlers = handlers,
+        .clock_offset_ms = store_clock(store).monotonic_offset_ms,
+        .uid = geteuid(),
+        .drain_end_ns = NEVER,
+        .seats_lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    srand48(clock_now_ns());
+    scheduler_init(registry);
+    for (struct store_queue *queue = store_queues(store); queue; queue = queue->next)
+        executor_named(registry, queue->name);
+    overrides_load(registry);
+    put_in_force(registry, config);
+    return registry;
+}
+
+void registry_free(struct registry *registry)
+{
+    struct kept_task *kept, *next_kept;
+    HASH_ITER(hh, registry->kept, kept, next_kept) {
+        kept_drop(kept);
+    }
+    struct executor *executor = registry->executors, *next_executor;
+    HASH_CLEAR(hh, registry->executors);
+    for (; executor; executor = next_executor) {
+        next_executor = executor->hh.next;
+        executor_free(executor);
+    }
+    struct resource *resource = registry->resources, *next_resource;
+    HASH_CLEAR(hh, registry->resources);
+    for (; resource; resource = next_resource) {
+        next_resource = resource->hh.next;
+        free(resource->name);
+        free(resource);
+    }
+    config_free(registry->config);
+    free(registry->config_error);
+    free(registry);
+}

@@ -1,0 +1,66 @@
+#include "daemon/registry/request.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "common/text.h"
+#include "daemon/base/memory.h"
+
+void answer_word(struct request *request, const char *word)
+{
+    request->deliver(request, &(struct answer){.kind = ANSWER_WORD, .word = word});
+}
+
+void answer_integer(struct request *request, int64_t number)
+{
+    request->deliver(request, &(struct answer){.kind = ANSWER_INTEGER, .number = number});
+}
+
+void answer_bytes(struct request *request, struct slice bytes)
+{
+    request->deliver(request, &(struct answer){.kind = ANSWER_BYTES, .bytes = bytes});
+}
+
+void answer_json(struct request *request, json_t *json)
+{
+    char *text = must(json_dumps(json, JSON_COMPACT));
+    answer_bytes(request, slice_of(text));
+    free(text);
+    json_decref(json);
+}
+
+void answer_error(struct request *request, const char *code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = format_list(format, arguments);
+    va_end(arguments);
+    request->deliver(request,
+                     &(struct answer){.kind = ANSWER_ERROR, .word = code, .bytes = slice_of(text)});
+    free(text);
+}
+
+void request_on_abandon(struct request *request, void (*abandon)(void *waiter), void *waiter)
+{
+    request->abandon = abandon;
+    request->waiter = waiter;
+    if (request->caller->gone)
+        abandon(waiter);
+}
+
+json_t *json_text(struct slice text)
+{
+    struct buffer valid = {0};
+    text_append_utf8(&valid, text);
+    json_t *json = json_stringn_nocheck(buffer_string(&valid), valid.size);
+    buffer_free(&valid);
+    return must(json);
+}
+
+json_t *json_of_fields(const struct json_field *fields, size_t count)
+{
+    json_t *object = must(json_object());
+    for (size_t i = 0; i < count; i++)
+        json_object_set_new_nocheck(object, fields[i].name, fields[i].value);
+    return object;
+}
