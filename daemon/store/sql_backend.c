@@ -64,7 +64,7 @@ static void undo_outputs(struct transaction *transaction)
         store_rows_free(op->rows);
         op->rows = NULL;
         op->existing_id = 0;
-        if (overwrites_inputs(op)) {
+        if (overwrites_inputs(op) && transaction->originals.size) {
             memcpy(op, transaction->originals.data, sizeof *op);
             buffer_consume(&transaction->originals, sizeof *op);
         } else if (op->kind == STORE_APPEND) {

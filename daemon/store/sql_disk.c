@@ -119,7 +119,7 @@ static void shrink_a_little(struct backend *db)
     db->shrinking = should_shrink(db);
     db->written = false;
     if (db->shrinking)
-        sql_run(&db->sql, "PRAGMA incremental_vacuum(128)", NULL);
+        sql_run(&db->sql, "PRAGMA incremental_vacuum(64)", NULL);
     db->shrinking = db->written;
     if (db->sql.failure)
         disk_report_failure(db);

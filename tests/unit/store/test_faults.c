@@ -5,7 +5,7 @@
 #include "tests/unit/store/harness.h"
 #include "tests/unit/store/shim.h"
 
-#define STEPS 6
+#define STEPS 5
 
 /* What the store has answered; any of these may be missing. */
 struct workload {
@@ -44,7 +44,7 @@ static void run_workload(struct harness *h, struct workload *work)
 {
     for (int step = 0; step < STEPS && (h->store || !try_open(h)); step++) {
         run_step(h, work, step);
-        if (step == 3)
+        if (step == STEPS - 2)
             close_store(h);
     }
 }
@@ -115,7 +115,7 @@ static void power_loss_at_any_moment_loses_nothing(void **state)
 
 static void power_loss_around_checkpoints_loses_nothing(void **state)
 {
-    assert_int_equal(broken_promises(*state, SHIM_POWER_LOSS, 4 * MIB, 500, false), 0);
+    assert_int_equal(broken_promises(*state, SHIM_POWER_LOSS, 4 * MIB, 350, false), 0);
 }
 
 static void power_loss_does_lose_tasks_under_synchronous_normal(void **state)

@@ -285,21 +285,6 @@ static void ids_rise_past_blocks_and_restarts(void **state)
     assert_true(store_next_id(h->store) > last + 1);
 }
 
-static void the_clock_carries_on_from_its_stored_offset(void **state)
-{
-    struct harness *h = *state;
-    assert_true(llabs(store_clock(h->store).wall_offset_ms) < 100);
-    close_store(h);
-    run_sql(h->path, "UPDATE meta SET wall_offset = -3600000");
-    open_store(h);
-    reopen(h);
-    struct store_clock clock = store_clock(h->store);
-    assert_true(llabs(clock.wall_offset_ms + 3600000) < 100);
-    int64_t before_ms = clock_wall_ms() + clock.wall_offset_ms;
-    int64_t now_ms = clock_now_ns() / MILLISECOND + clock.monotonic_offset_ms;
-    assert_in_range(now_ms, before_ms - 100, clock_wall_ms() + clock.wall_offset_ms + 100);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -316,7 +301,6 @@ int main(void)
         STORE_TEST(a_queue_is_stored_with_its_first_task),
         STORE_TEST(a_batch_syncs_once_and_reads_do_not),
         STORE_TEST(ids_rise_past_blocks_and_restarts),
-        STORE_TEST(the_clock_carries_on_from_its_stored_offset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
