@@ -27,9 +27,10 @@ heading() {
     printf '\n== %s\n' "$*"
 }
 
+# Takes a line of shell, so that what is shown is exactly what runs.
 show() {
-    echo "\$ $*"
-    "$@"
+    echo "\$ $1"
+    eval "$1"
 }
 
 fail() {
@@ -56,8 +57,7 @@ reaches() {
 }
 
 start_daemon() {
-    echo '$ executord -c executord.yaml &'
-    executord -c executord.yaml 2>>executord.log &
+    show 'executord -c executord.yaml 2>>executord.log &'
     daemon=$!
     wait_until "the daemon answers" executorctl ping
 }
@@ -93,35 +93,33 @@ EOF
 
 heading "Start a daemon in $scratch"
 write_files
-show cat executord.yaml
+show 'cat executord.yaml'
 start_daemon
 
 heading "Submit a task for each of $FILES files"
-echo '$ ls files | executorctl submit compress --lines >ids'
-find files -type f -printf '%f\n' | executorctl submit compress --lines >ids
+show 'ls files | executorctl submit compress --lines >ids'
 wait_until "some tasks have finished" reaches succeeded 10
-show executorctl status
+show 'executorctl status'
 
 heading "Resize the pool by saving the config"
-show sed -i -e 's/core: 1/core: 4/' -e 's/max: 1/max: 4/' executord.yaml
+show "sed -i 's/core: 1/core: 4/; s/max: 1/max: 4/' executord.yaml"
 wait_until "the pool has grown" reaches core 4
 wait_until "more tasks have finished" reaches succeeded 30
-show executorctl status
+show 'executorctl status'
 
 heading "Kill the daemon while it works"
-show kill -9 "$daemon"
+show "kill -9 $daemon"
 wait "$daemon" 2>/dev/null || true
 daemon=
 echo "$(find compressed -name '*.gz' | wc -l) of $FILES files are done."
 
 heading "Start it again"
 start_daemon
-show executorctl drain compress --timeout 2m
-show executorctl tasks --limit 3 2>/dev/null
+show 'executorctl drain compress --timeout 2m' || fail "the tasks did not finish"
+show 'executorctl status'
 
 heading "Check every task and every file"
-echo '$ xargs executorctl result <ids'
-xargs executorctl result <ids >results || fail "a task did not succeed"
+show 'xargs executorctl result <ids >results' || fail "a task did not succeed"
 head -n 3 results
 echo ...
 [ "$(sort -u results | wc -l)" -eq "$FILES" ] || fail "a result is missing"
