@@ -54,6 +54,16 @@ static void write_utf8(struct buffer *out, struct slice bytes, wint_t code)
     buffer_append(out, bytes.data, bytes.size);
 }
 
+static void write_on_one_line(struct buffer *out, struct slice bytes, wint_t code)
+{
+    write_utf8(out, is_control(code) ? slice_of(" ") : bytes, code);
+}
+
+void text_append_line(struct buffer *out, struct slice text)
+{
+    each_character(out, text, write_on_one_line);
+}
+
 void text_append_printable(struct buffer *out, struct slice text)
 {
     each_character(out, text, write_printable);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "daemon/base/lock_file.h"
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
 
@@ -38,20 +39,6 @@ char *database_sibling(const char *database, const char *suffix)
     char *sibling = format_string("%s%s", path, suffix);
     free(path);
     return sibling;
-}
-
-static bool make_folders(char *path, struct buffer *error)
-{
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        bool exists = access(path, F_OK) == 0 || mkdir(path, 0755) == 0 || errno == EEXIST;
-        if (!exists)
-            buffer_printf(error, "cannot create the folder %s: %m", path);
-        *slash = '/';
-        if (!exists)
-            return false;
-    }
-    return true;
 }
 
 static struct flock lock_on(enum locked_byte byte)
@@ -111,22 +98,11 @@ static bool await_old_handlers(int fd, const char *database, struct buffer *erro
     return false;
 }
 
-static int open_lock_file(const char *database, struct buffer *error)
-{
-    char *path = database_sibling(database, "-lock");
-    int fd = -1;
-    if (make_folders(path, error)) {
-        fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-        if (fd < 0)
-            buffer_printf(error, "cannot open the database's lock file %s: %m", path);
-    }
-    free(path);
-    return fd;
-}
-
 int database_lock(const char *database, struct buffer *error)
 {
-    int fd = open_lock_file(database, error);
+    char *path = database_sibling(database, "-lock");
+    int fd = open_lock_file(path, error);
+    free(path);
     if (fd < 0)
         return -1;
     if (exclude_other_daemons(fd, database, error) && exclude_other_links(database, error) &&

@@ -43,7 +43,7 @@ static void accept_regardless(struct task *task, bool hold_caller)
     if (keys_are_contended(task))
         task_park(task, PLACE_KEY);
     else
-        task_release(task);
+        task_schedule(task);
     keys_join(task);
     answer_accepted(task, hold_caller);
 }

@@ -37,7 +37,7 @@ static void advance_soon(struct key_chain *chain)
 static void release(struct task *task)
 {
     task_withdraw(task);
-    task_release(task);
+    task_schedule(task);
 }
 
 static void store_answered(struct store_op *op)

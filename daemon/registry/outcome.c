@@ -93,7 +93,7 @@ static enum verdict verdict_of(const struct task *task)
     enum verdict verdict = task->attempt.verdict;
     /* A command starts afresh each time, so one that cannot start is a failure like any other. */
     if (verdict == VERDICT_UNAVAILABLE && task->executor->crew->kind == HANDLER_COMMAND)
-        return VERDICT_RETRY;
+        verdict = VERDICT_RETRY;
     /* Whatever the kill at the end of a stop looked like to the handler. */
     if (verdict == VERDICT_RETRY && task->executor->registry->phase >= REGISTRY_KILLING)
         return VERDICT_STOPPED;

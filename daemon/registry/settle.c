@@ -82,7 +82,7 @@ void task_settle(struct task *task)
     }
     announce(task);
     if (task->record.state == TASK_DELAYED) {
-        task_release(task);
+        task_schedule(task);
         return;
     }
     kept_add(task);

@@ -158,7 +158,7 @@ void task_park(struct task *task, enum task_place place)
     count_parked(task, 1);
 }
 
-void task_release(struct task *task)
+void task_schedule(struct task *task)
 {
     if (task->record.due_ms <= registry_now_ms(task->executor->registry)) {
         task_enqueue(task);

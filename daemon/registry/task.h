@@ -88,7 +88,7 @@ void task_entered_pool(struct task *task);
 void task_enqueue(struct task *task);
 void task_park(struct task *task, enum task_place place);
 /* Not durable: parks it until it is due, or queues it. */
-void task_release(struct task *task);
+void task_schedule(struct task *task);
 /* Takes it out of its place. Fails if it is running or settling. */
 bool task_withdraw(struct task *task);
 

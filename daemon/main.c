@@ -1,0 +1,97 @@
+/* The command line. */
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/version.h"
+#include "daemon/daemon.h"
+
+#define EXIT_USAGE 2
+#define DEFAULT_CONFIG "/etc/executord/executord.yaml"
+
+static const char usage[] =
+    "Usage: executord [-c FILE] [--check | --print]\n"
+    "\n"
+    "Runs the executors that FILE describes, in the foreground, and logs to standard error.\n"
+    "\n"
+    "  -c, --config FILE  the config (default " DEFAULT_CONFIG ")\n"
+    "      --check        only check it, and exit 0 or 1\n"
+    "      --print        only write its resolved settings as JSON\n"
+    "  -h, --help         show this help\n"
+    "  -V, --version      show the version\n"
+    "\n"
+    "Saving FILE, or SIGHUP, reloads it. SIGTERM stops gently, and a second one at once.\n";
+
+enum mode {
+    MODE_RUN,
+    MODE_CHECK,
+    MODE_PRINT
+};
+
+static int print_config(const struct config *config)
+{
+    json_t *json = config_to_json(config);
+    bool written =
+        json_dumpf(json, stdout, JSON_INDENT(2)) == 0 && puts("") >= 0 && fflush(stdout) == 0;
+    json_decref(json);
+    if (!written)
+        perror("executord: cannot write the settings");
+    return written ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int act(const char *path, enum mode mode)
+{
+    struct buffer errors = {0};
+    struct config *config = config_load(path, &errors);
+    fputs(buffer_string(&errors), stderr);
+    buffer_free(&errors);
+    if (!config)
+        return EXIT_FAILURE;
+    if (mode == MODE_RUN)
+        return daemon_run(path, config);
+    int status = EXIT_SUCCESS;
+    if (mode == MODE_PRINT)
+        status = print_config(config);
+    else
+        printf("The config is valid: %zu executor%s.\n", config->executor_count,
+               config->executor_count == 1 ? "" : "s");
+    config_free(config);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"config", required_argument, NULL, 'c'}, {"check", no_argument, NULL, 'k'},
+        {"print", no_argument, NULL, 'p'},        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},      {0},
+    };
+    const char *path = DEFAULT_CONFIG;
+    enum mode mode = MODE_RUN;
+    for (int option; (option = getopt_long(argc, argv, "c:hV", options, NULL)) != -1;) {
+        switch (option) {
+        case 'c':
+            path = optarg;
+            break;
+        case 'k':
+            mode = MAX(mode, MODE_CHECK);
+            break;
+        case 'p':
+            mode = MODE_PRINT;
+            break;
+        case 'h':
+            fputs(usage, stdout);
+            return EXIT_SUCCESS;
+        case 'V':
+            puts("executord " EXECUTORD_VERSION);
+            return EXIT_SUCCESS;
+        default:
+            fputs("Try 'executord --help'.\n", stderr);
+            return EXIT_USAGE;
+        }
+    }
+    if (optind == argc)
+        return act(path, mode);
+    fputs("executord takes no arguments; name the config with -c FILE\n", stderr);
+    return EXIT_USAGE;
+}

@@ -1,0 +1,84 @@
+#include "daemon/server/reloader.h"
+
+#include "daemon/base/log.h"
+#include "daemon/config/watcher.h"
+#include "daemon/server/server.h"
+
+struct asker {
+    struct request *request;
+    uint64_t number;
+    struct asker *prev, *next;
+};
+
+struct reloader {
+    const struct services *services;
+    struct config_watcher *watcher;
+    struct asker *askers;
+};
+
+/* Logs each error, and returns them all on one line. */
+static struct buffer report(const char *errors)
+{
+    struct buffer joined = {0};
+    log_error("the config is not in force, and the previous one stays:");
+    for (const char *line = errors; *line;) {
+        const char *end = strchrnul(line, '\n');
+        log_error("%.*s", (int)(end - line), line);
+        buffer_printf(&joined, "%s%.*s", joined.size ? " | " : "", (int)(end - line), line);
+        line = end + (*end != '\0');
+    }
+    return joined;
+}
+
+static void loaded(void *context, struct config *config, const char *errors, uint64_t number)
+{
+    struct reloader *reloader = context;
+    const struct services *services = reloader->services;
+    const char *refusal = registry_reconfigure(services->registry, config, errors);
+    server_set_group(services->server, registry_config(services->registry)->socket_group);
+    struct buffer joined = {0};
+    if (refusal)
+        joined = report(refusal);
+    else
+        log_info("the config is reloaded");
+    for (struct asker *asker; (asker = reloader->askers) && asker->number <= number;) {
+        DL_DELETE(reloader->askers, asker);
+        if (refusal)
+            answer_error(asker->request, "ERR", "%s", buffer_string(&joined));
+        else
+            answer_word(asker->request, "OK");
+        free(asker);
+    }
+    buffer_free(&joined);
+}
+
+struct reloader *reloader_start(const struct services *services, const char *path,
+                                struct config **config, struct buffer *errors)
+{
+    struct reloader *reloader = NEW(struct reloader);
+    reloader->services = services;
+    reloader->watcher =
+        config_watcher_start(services->loop, path, loaded, reloader, config, errors);
+    if (reloader->watcher)
+        return reloader;
+    free(reloader);
+    return NULL;
+}
+
+void reloader_ask(struct reloader *reloader, struct request *request)
+{
+    uint64_t number = config_watcher_request(reloader->watcher);
+    if (!request)
+        return;
+    struct asker *asker = NEW(struct asker);
+    *asker = (struct asker){.request = request, .number = number};
+    DL_APPEND(reloader->askers, asker);
+    request->set_load(request, LOAD_FULL);
+}
+
+void reloader_free(struct reloader *reloader)
+{
+    if (reloader)
+        config_watcher_free(reloader->watcher);
+    free(reloader);
+}
