@@ -117,6 +117,7 @@ heading "Start it again"
 start_daemon
 show 'executorctl drain compress --timeout 2m' || fail "the tasks did not finish"
 show 'executorctl status'
+echo "(SUCCEEDED counts from the restart.)"
 
 heading "Check every task and every file"
 show 'xargs executorctl result <ids >results' || fail "a task did not succeed"
