@@ -108,11 +108,8 @@ struct connection *connection_borrow(executor_client *client)
     return connection;
 }
 
-/* Never descriptor 0, 1 or 2: in a program that closed those, what it prints would be taken for
- * requests. */
-static int new_socket(void)
+int descriptor_above_stdio(int fd)
 {
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || fd > STDERR_FILENO)
         return fd < 0 ? -errno : fd;
     int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -125,7 +122,7 @@ bool connection_open(struct connection *connection, executor_client *client, int
                      struct buffer *problem)
 {
     take_lock();
-    int fd = new_socket();
+    int fd = descriptor_above_stdio(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
     connection->fd = MAX(fd, -1);
     release_lock();
     if (fd < 0)
@@ -148,13 +145,20 @@ void connection_return(struct connection *connection, executor_client *client)
     release_lock();
 }
 
-void connection_destroy(struct connection *connection)
+void connection_close(struct connection *connection)
 {
     take_lock();
     disconnect(connection);
-    DL_DELETE(connections, connection);
     release_lock();
     buffer_free(&connection->input);
     buffer_free(&connection->output);
+}
+
+void connection_destroy(struct connection *connection)
+{
+    connection_close(connection);
+    take_lock();
+    DL_DELETE(connections, connection);
+    release_lock();
     free(connection);
 }

@@ -26,4 +26,10 @@ bool connection_open(struct connection *connection, executor_client *client, int
                      struct buffer *problem);
 /* Takes back a connection that has no request under way. */
 void connection_return(struct connection *connection, executor_client *client);
+/* Leaves it as a new one, which may be opened again. */
+void connection_close(struct connection *connection);
 void connection_destroy(struct connection *connection);
+
+/* Takes what a call that opens a descriptor returned, and gives a descriptor or a negative errno.
+ * Never 0, 1 or 2: in a program that closed those, what it prints would be taken for requests. */
+int descriptor_above_stdio(int fd);

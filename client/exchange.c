@@ -11,8 +11,8 @@
 #include <sys/socket.h>
 
 #include "client/connection.h"
+#include "client/deadline.h"
 #include "client/error.h"
-#include "common/clock.h"
 
 #define CHUNK_REQUESTS 256
 #define CHUNK_BYTES (64 * KIB)
@@ -37,11 +37,6 @@ struct transfer {
     int write_error;
     bool awaits_pong;
 };
-
-static int64_t deadline_after(int64_t ms)
-{
-    return ms < NEVER / MILLISECOND ? clock_add(clock_now_ns(), ms * MILLISECOND) : NEVER;
-}
 
 static void answer(struct run *run, const struct reply *reply)
 {

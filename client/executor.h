@@ -1,4 +1,5 @@
-/* libexecutor: submit tasks to executord and wait for their results.
+/* libexecutor: submit tasks to executord and wait for their results. For thread pools inside
+ * this process, see executor_pool.h, which this header includes.
  *
  *     executor_client *client;
  *     int64_t id;
@@ -14,7 +15,7 @@
  * Ownership  Arguments are borrowed until the call returns. A pointer to options may be NULL for
  *            the defaults, and a pointer to an output may be NULL if it is not wanted.
  * Threads    Any number of threads may share a client: each call borrows a connection, and opens
- *            one if none is idle. The library starts no thread. Calls are not async-signal-safe
+ *            one if none is idle. A client starts no thread. Calls are not async-signal-safe
  *            and are not cancellation points.
  * Forking    A child may go on using its parent's clients. It opens connections of its own.
  * Restarts   A client reconnects by itself, but never sends a request twice if the daemon may
@@ -221,3 +222,5 @@ enum executor_code executor_query(executor_client *client, const char *const *wo
 #ifdef __cplusplus
 }
 #endif
+
+#include "executor_pool.h"

@@ -1,14 +1,16 @@
 # libexecutor, executorctl and the example programs.
 SONAME := libexecutor.so.0
-LIBRARY_PARTS := $(call objects,client) $(call archives,common)
+LIBRARY_PARTS := $(call objects,client client/embedded) $(call archives,pool common)
+EXAMPLES := $(BUILD)/examples/producer $(BUILD)/examples/service
 OBJCOPY ?= objcopy
 
 all: $(BUILD)/libexecutor.so $(BUILD)/libexecutor.a $(BUILD)/executorctl \
-     $(BUILD)/examples/producer
+     $(EXAMPLES)
 
+# Never unloaded, since threads run its code as they exit.
 $(BUILD)/$(SONAME): $(LIBRARY_PARTS) client/exports.map
 	$(LINK) -shared -Wl,-soname,$(SONAME) -Wl,--version-script=client/exports.map \
-	    $(LIBRARY_PARTS) -o $@
+	    -Wl,-z,nodelete $(LIBRARY_PARTS) -o $@
 
 $(BUILD)/libexecutor.so: $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $@
@@ -25,6 +27,8 @@ $(BUILD)/executorctl: $(call objects,cli) $(BUILD)/libexecutor.a \
                       $(call archives,daemon/config daemon/base common)
 	$(LINK) $^ -ljansson -lyaml -lm -o $@
 
-$(BUILD)/examples/producer: $(BUILD)/obj/examples/producer.o $(BUILD)/libexecutor.a
+$(EXAMPLES): $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(BUILD)/libexecutor.a
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@
+
+USES_embedded := client/embedded client pool common

@@ -129,6 +129,26 @@ struct pool_task *pool_evict_oldest(struct pool *pool)
     return task;
 }
 
+struct pool_task *pool_evict_ready_by(struct pool *pool, int64_t ready_ns)
+{
+    struct pool_task *evicted = NULL, *task;
+    pool_lock(pool);
+    while ((task = pool_queue_oldest_evictable(&pool->queue)) && task->ready_ns <= ready_ns) {
+        pool_dequeue(pool, task);
+        DL_APPEND(evicted, task);
+    }
+    pool_publish(pool);
+    return evicted;
+}
+
+bool pool_is_queued(struct pool *pool, const struct pool_task *task)
+{
+    pool_lock(pool);
+    bool queued = task->queue == &pool->queue;
+    pthread_mutex_unlock(&pool->lock);
+    return queued;
+}
+
 bool pool_remove(struct pool *pool, struct pool_task *task)
 {
     pool_lock(pool);

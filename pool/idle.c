@@ -4,10 +4,6 @@
 #include <semaphore.h>
 #include <utlist.h>
 
-/* A little more than it takes a caller to wake up to one result and submit again. */
-#define POLL_NS (60 * MICROSECOND)
-#define MAX_POLL_PENALTY 64
-
 /* Lives on the sleeping thread's stack. */
 struct pool_sleeper {
     sem_t wake_up;
@@ -15,38 +11,17 @@ struct pool_sleeper {
     struct pool_sleeper *prev, *next;
 };
 
-/* One thread at a time polls, and only while that pays: each poll in vain doubles the number of
- * chances that are passed up. */
-static bool should_poll(struct pool *pool)
-{
-    if (pool->polling)
-        return false;
-    if (pool->polls_to_skip == 0)
-        return true;
-    pool->polls_to_skip--;
-    return false;
-}
-
-static bool work_was_handed(struct pool *pool)
-{
-    return atomic_load_explicit(&pool->work_handed, memory_order_relaxed);
-}
-
 static void poll_for_work(struct pool *pool)
 {
     pool->polling = true;
     atomic_store_explicit(&pool->work_handed, false, memory_order_relaxed);
     pthread_mutex_unlock(&pool->lock);
 
-    int64_t deadline_ns = clock_now_ns() + POLL_NS;
-    while (!work_was_handed(pool) && clock_now_ns() < deadline_ns)
-        continue;
-    bool paid = work_was_handed(pool);
+    bool paid = pool_poll(&pool->work_handed);
 
     pool_lock(pool);
     pool->polling = false;
-    pool->poll_penalty = paid ? 0 : MIN(2 * pool->poll_penalty + 1, MAX_POLL_PENALTY);
-    pool->polls_to_skip = pool->poll_penalty;
+    pool_poller_learn(&pool->poller, paid);
 }
 
 static void sleep_until(struct pool *pool, int64_t deadline_ns)
@@ -73,7 +48,7 @@ static void sleep_until(struct pool *pool, int64_t deadline_ns)
 
 void pool_idle(struct pool *pool, int64_t deadline_ns)
 {
-    if (should_poll(pool))
+    if (!pool->polling && pool_poller_tries(&pool->poller))
         poll_for_work(pool);
     else
         sleep_until(pool, deadline_ns);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "common/clock.h"
+#include "pool/poller.h"
 #include "pool/queue.h"
 #include "pool/rules.h"
 
@@ -33,8 +34,7 @@ struct pool {
     uint32_t waking;               /* threads that were woken and have yet to look for work */
     bool polling;                  /* a thread watches `work_handed` */
     atomic_bool work_handed;       /* read without the lock */
-    uint32_t polls_to_skip;
-    uint32_t poll_penalty;
+    struct pool_poller poller;
     uint64_t refreshes;
 
     uint32_t alive; /* state.threads, and those on their way out */

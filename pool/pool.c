@@ -63,6 +63,7 @@ struct pool_figures pool_figures(struct pool *pool)
         .queued_stored = state->stored.tasks,
         .queued_stored_bytes = state->stored.bytes,
         .oldest_ready_ns = pool_queue_oldest_ready_ns(&pool->queue),
+        .last_sequence = pool->last_sequence,
     };
     pthread_mutex_unlock(&pool->lock);
     return figures;

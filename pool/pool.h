@@ -8,6 +8,8 @@
 #include "pool/settings.h"
 #include "pool/sorted.h"
 
+#include <pthread.h>
+
 struct pool;
 
 /* Queue order is by priority (higher first), then by sequence; POOL_LIFO is the exact reverse. */
@@ -70,6 +72,7 @@ struct pool_figures {
     uint64_t queued_stored;
     uint64_t queued_stored_bytes;
     int64_t oldest_ready_ns; /* of the queued tasks; INT64_MAX if there is none */
+    uint64_t last_sequence;  /* how many tasks it has accepted, if it numbered them all */
 };
 
 /* Threads are named after `name`. Returns 0 or a negative errno. A thread that `prestart` cannot
@@ -106,6 +109,9 @@ enum pool_admission pool_offer(struct pool *pool, struct pool_task *task, unsign
 bool pool_can_queue(struct pool *pool, size_t bytes, bool evicting);
 /* Removes the task that has waited longest among those neither stored nor urgent, or NULL. */
 struct pool_task *pool_evict_oldest(struct pool *pool);
+/* Removes all such tasks that were ready by this time, oldest first and linked by `next`. */
+struct pool_task *pool_evict_ready_by(struct pool *pool, int64_t ready_ns);
+bool pool_is_queued(struct pool *pool, const struct pool_task *task);
 /* Removes a queued task. Returns false if it is not queued, as when a thread has just taken it. */
 bool pool_remove(struct pool *pool, struct pool_task *task);
 /* The queued task that would run first, and the stored one that would run last, or NULL. A
@@ -146,3 +152,6 @@ bool pool_await_termination(struct pool *pool, int64_t deadline_ns);
 /* Drains with the gate open, waits for every thread and frees the pool. Takes NULL. Not for a
  * pool thread or a hook. */
 void pool_destroy(struct pool *pool);
+
+/* Starts a thread that has every signal blocked, for an owner's own use. */
+bool pool_create_thread(pthread_t *thread, void *(*function)(void *), void *argument);

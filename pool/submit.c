@@ -88,9 +88,12 @@ static enum pool_admission wait_for_room(struct pool *pool, struct pool_task *ta
         .task = task, .answer = POOL_REJECTED, .answered = PTHREAD_COND_INITIALIZER};
     DL_APPEND(pool->waiting, &self);
     pool->blocked++;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     while (self.answer == POOL_REJECTED &&
            pthread_cond_clockwait(&self.answered, &pool->lock, CLOCK_MONOTONIC, &deadline) == 0)
         continue;
+    pthread_setcancelstate(cancel_state, NULL);
     if (self.answer == POOL_REJECTED)
         DL_DELETE(pool->waiting, &self);
     pool->blocked--;

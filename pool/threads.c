@@ -126,14 +126,20 @@ static void *thread_main(void *argument)
     return NULL;
 }
 
-bool pool_spawn(struct pool *pool)
+bool pool_create_thread(pthread_t *thread, void *(*function)(void *), void *argument)
 {
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    pthread_t thread;
-    pool->spawn_failed = pthread_create(&thread, NULL, thread_main, pool) != 0;
+    bool created = pthread_create(thread, NULL, function, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return created;
+}
+
+bool pool_spawn(struct pool *pool)
+{
+    pthread_t thread;
+    pool->spawn_failed = !pool_create_thread(&thread, thread_main, pool);
     if (pool->spawn_failed)
         return false;
     pool->alive++;

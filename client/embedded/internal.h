@@ -1,0 +1,171 @@
+/* What the files of embedded pools share.
+ *
+ * A task has one owner at a time: its submitter, the queue, or whoever took it out. The owner ends
+ * it, which is why that happens once. Locks are taken in this order: an executor_pool's, a future's
+ * or a tally's, the inner pool's. A task with no future or deadline usually needs only the last. */
+#pragma once
+
+#include "client/embedded/link.h"
+#include "client/embedded/tally.h"
+#include "pool/pool.h"
+
+struct task {
+    struct pool_task queued;
+    int (*run)(void *argument);
+    void *argument;
+    void (*done)(void *argument, enum executor_code outcome);
+    void (*release)(void *argument);
+    executor_future *future; /* or NULL */
+    int64_t deadline_ns;
+    struct pool_node by_deadline; /* in `deadlines` until it starts or ends, if it has one */
+};
+
+struct ending {
+    enum executor_code outcome;
+    const char *reason; /* static */
+};
+
+struct executor_future {
+    executor_pool *pool; /* may be gone once `task` is NULL */
+    unsigned generation;
+    atomic_uint references; /* the caller's and the task's */
+    atomic_bool cancelled;
+    atomic_bool complete;
+    _Atomic(struct worker *) runner; /* while a pool thread runs the task or its callbacks */
+
+    pthread_mutex_t lock;
+    pthread_cond_t completed;
+    struct task *task; /* NULL once the ending is decided */
+    struct listener *listeners;
+    struct ending ending;
+    char *message; /* from executor_fail() */
+};
+
+/* A stretch of a thread's time inside a pool: a pool thread's life, a task, or a visit. */
+struct frame {
+    executor_pool *pool;
+    struct frame *outer;
+    struct task *task; /* if this frame runs its function */
+    int64_t budget_end_ns;
+    bool saw_stop;
+};
+
+struct worker {
+    struct frame frame;
+    int32_t id;
+    _Atomic int64_t busy_since_ns; /* 0 between tasks */
+    struct tally tally;
+    struct sampler sampler;
+    /* Under the pool's lock. */
+    executor_future *awaited;
+    struct worker *prev, *next;
+};
+
+struct executor_pool {
+    struct pool *inner;
+    char *name;
+    struct executor_pool_options options; /* without its strings */
+    unsigned generation;
+
+    /* What tasks read without a lock. */
+    atomic_bool by_priority;
+    atomic_bool stopped;
+    _Atomic int64_t timeout_ns;
+    _Atomic int64_t queue_timeout_ns;
+    _Atomic int64_t patience_ns; /* how long after queueing a task the timers must run */
+    _Atomic int64_t timers_due_ns;
+
+    struct link link; /* the keeper's, once the pool is open */
+    executor_pool *prev, *next;
+    atomic_bool joined;
+    atomic_bool leaving;
+    bool left; /* under the keeper's lock */
+
+    pthread_mutex_t lock;
+    struct pool_settings settings;
+    struct worker *workers;
+    uint32_t waiting_workers;
+    struct pool_sorted deadlines;
+    atomic_uint visitors; /* lowered only under the lock */
+    pthread_cond_t no_visitors;
+    struct tally tally; /* of threads that have left, and of those that are not the pool's */
+};
+
+/* instance.c */
+
+void instance_configure(executor_pool *pool, const struct settings *settings);
+/* Whether a call may use the pool in this process. Sets the last error if not. */
+enum executor_code instance_check(const executor_pool *pool);
+
+/* frames.c */
+
+extern _Thread_local struct frame *current_frame;
+bool frames_include(const executor_pool *pool);
+/* A visit brackets the ending of tasks by a thread that is not the pool's. Closing waits for it. */
+void visit_begin(executor_pool *pool, struct frame *frame);
+void visit_end(struct frame *frame);
+
+/* spares.c */
+
+/* A task that is in no queue, with stale fields; or NULL. */
+struct task *task_allocate(void);
+void task_free(struct task *task);
+
+/* task.c */
+
+/* Runs the function, unless it is too late, and the job's callbacks. `worker` may be NULL. */
+void task_run(executor_pool *pool, struct task *task, struct worker *worker);
+/* After task_run(): completes the future and frees the task. */
+void task_complete(struct task *task);
+/* Ends a task that has not started, during a visit. */
+void task_abandon(executor_pool *pool, struct task *task, struct ending ending);
+void task_abandon_all(executor_pool *pool, struct pool_task *list, struct ending ending);
+
+#define ENDING_CANCELLED ((struct ending){EXECUTOR_CANCELLED, "the task was cancelled"})
+#define ENDING_STOPPED ((struct ending){EXECUTOR_CANCELLED, "the pool was stopped"})
+#define ENDING_DEADLINE ((struct ending){EXECUTOR_EXPIRED, "the task passed its deadline"})
+#define ENDING_QUEUE_TIMEOUT                                                                       \
+    ((struct ending){EXECUTOR_EXPIRED, "the task waited longer than queue_timeout"})
+
+/* workers.c */
+
+struct pool_hooks workers_hooks(executor_pool *pool);
+/* The calling thread, if it is one of this pool's. The pool may be gone. */
+struct worker *workers_self(const executor_pool *pool);
+void workers_gather(executor_pool *pool, struct figures *figures);
+
+/* future.c */
+
+/* With both references; or NULL. */
+executor_future *future_new(executor_pool *pool, struct task *task);
+/* Returns the outcome, which is CANCELLED if a cancel came first. */
+enum executor_code future_decide(executor_future *future, struct ending ending);
+/* Wakes the waiters, calls the listeners and drops the task's reference. */
+void future_complete(executor_future *future);
+
+/* deadlock.c */
+
+/* Notes that the worker waits for a future of its own pool, and starts a thread if only that lets
+ * it end. Returns false if nothing does. May be repeated. */
+bool deadlock_try_wait(struct worker *worker, executor_future *future);
+void deadlock_end_wait(struct worker *worker);
+
+/* timers.c */
+
+/* Both do nothing for a task with no deadline. */
+void timers_add_deadline(executor_pool *pool, struct task *task);
+void timers_remove_deadline(executor_pool *pool, struct task *task);
+/* Has the keeper call timers_run() by this time. */
+void timers_arm(executor_pool *pool, int64_t due_ns);
+void timers_run(executor_pool *pool);
+
+/* keeper.c */
+
+/* Goes up in a forked child. */
+extern unsigned process_generation;
+enum executor_code keeper_adopt(executor_pool *pool);
+/* Returns once the last report is sent and the keeper is done with the pool. */
+void keeper_release(executor_pool *pool);
+/* Only while a pool is adopted. */
+void keeper_wake(void);
+bool keeper_is_self(void);

@@ -1,0 +1,41 @@
+/* Watching a flag for a moment before going to sleep on it, but only while that pays: each poll in
+ * vain doubles the number of chances that are passed up. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "common/clock.h"
+#include "common/macros.h"
+
+/* A little more than it takes a caller to wake up to one result and submit again. */
+#define POOL_POLL_NS (60 * MICROSECOND)
+#define POOL_MAX_POLL_PENALTY 64
+
+struct pool_poller {
+    uint32_t to_skip;
+    uint32_t penalty;
+};
+
+static inline bool pool_poller_tries(struct pool_poller *poller)
+{
+    if (poller->to_skip == 0)
+        return true;
+    poller->to_skip--;
+    return false;
+}
+
+/* Whether the flag was set in time. */
+static inline bool pool_poll(atomic_bool *flag)
+{
+    int64_t deadline_ns = clock_now_ns() + POOL_POLL_NS;
+    while (!atomic_load(flag) && clock_now_ns() < deadline_ns)
+        continue;
+    return atomic_load(flag);
+}
+
+static inline void pool_poller_learn(struct pool_poller *poller, bool paid)
+{
+    poller->penalty = paid ? 0 : MIN(2 * poller->penalty + 1, POOL_MAX_POLL_PENALTY);
+    poller->to_skip = poller->penalty;
+}
