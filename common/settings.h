@@ -22,6 +22,12 @@ struct rate_settings {
     int64_t period_ns;
 };
 
+struct autoscale_settings {
+    bool on;
+    uint32_t min; /* may be above max, which then wins */
+    int64_t target_wait_ns;
+};
+
 /* Resolved for one number of CPUs. A duration of "none" is NEVER. */
 struct settings {
     struct pool_settings pool;
@@ -39,4 +45,5 @@ struct settings {
     uint64_t keep_bytes;
     int64_t cooldown_ns;
     uint32_t max_step; /* 0: no limit */
+    struct autoscale_settings autoscale;
 };

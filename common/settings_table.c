@@ -106,6 +106,14 @@ const struct setting settings_table[SETTING_IDS] = {
                           .help = "How long a resize in the opposite direction is held"},
     [SETTING_MAX_STEP] = {"max_step", THREADS_FROM(1), OR_WORD("none", 0), FIELD(max_step),
                           .initial = "none", .help = "Most threads added or removed per cooldown"},
+    [SETTING_AUTOSCALE] = {"autoscale", GROUP, FIELD(autoscale.on), .initial = "none",
+                           .example = "{min: 2, target_wait: 50ms}",
+                           .help = "Moves core between min and max to suit the load"},
+    [SETTING_AUTOSCALE_MIN] = {"autoscale.min", THREADS_FROM(0), FIELD(autoscale.min),
+                               .initial = "2", .help = "The lowest core, unless max is lower"},
+    [SETTING_AUTOSCALE_TARGET_WAIT] = {"autoscale.target_wait", DURATION_FROM(MILLISECOND),
+                                       FIELD(autoscale.target_wait_ns), .initial = "50ms",
+                                       .help = "The wait that 95% of tasks should stay under"},
 };
 
 const char *settings_short_name(enum setting_id id)

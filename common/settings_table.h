@@ -35,6 +35,9 @@ enum setting_id {
     SETTING_KEEP_BYTES,
     SETTING_COOLDOWN,
     SETTING_MAX_STEP,
+    SETTING_AUTOSCALE,
+    SETTING_AUTOSCALE_MIN,
+    SETTING_AUTOSCALE_TARGET_WAIT,
     SETTING_IDS /* how many there are; also stands for none */
 };
 

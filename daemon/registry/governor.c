@@ -81,6 +81,23 @@ static void move_size(struct governed_size *size, uint32_t value, unsigned coold
     size->cooldowns = cooldowns;
 }
 
+static void move_pair(struct governor *governor, struct sizes sizes, int64_t now_ns)
+{
+    if (sizes.core == governor->core.current && sizes.max == governor->max.current)
+        return;
+    if (governor->contested)
+        governor->cooldowns = MIN(2 * governor->cooldowns, LONGEST_HOLD_COOLDOWNS);
+    governor->contested = false;
+    governor->active_ns = now_ns;
+    move_size(&governor->core, sizes.core, governor->cooldowns, now_ns);
+    move_size(&governor->max, sizes.max, governor->cooldowns, now_ns);
+}
+
+void governor_force(struct governor *governor, int64_t now_ns)
+{
+    move_pair(governor, governor_target(governor), now_ns);
+}
+
 static void take_step(struct governor *governor, struct governor_rules rules, int64_t now_ns)
 {
     if (!governor->stepping || now_ns >= after_cooldowns(governor->step_began_ns, 1, rules)) {
@@ -93,16 +110,7 @@ static void take_step(struct governor *governor, struct governor_rules rules, in
     /* One of the two may have less of its step left: the other must not pass it. */
     if (core > max && core > governor->core.current)
         core = max;
-    max = MAX(max, core);
-    if (core == governor->core.current && max == governor->max.current)
-        return;
-
-    if (governor->contested)
-        governor->cooldowns = MIN(2 * governor->cooldowns, LONGEST_HOLD_COOLDOWNS);
-    governor->contested = false;
-    governor->active_ns = now_ns;
-    move_size(&governor->core, core, governor->cooldowns, now_ns);
-    move_size(&governor->max, max, governor->cooldowns, now_ns);
+    move_pair(governor, (struct sizes){core, MAX(max, core)}, now_ns);
 }
 
 struct governor_wait governor_advance(struct governor *governor, struct governor_rules rules,

@@ -40,6 +40,8 @@ void governor_init(struct governor *governor, struct sizes sizes);
 /* Replaces any earlier request. Follow it with governor_advance(). */
 void governor_request(struct governor *governor, struct governor_rules rules, struct sizes sizes,
                       int64_t now_ns);
+/* Puts the request in force, skipping hold and steps. */
+void governor_force(struct governor *governor, int64_t now_ns);
 /* Moves as far as the rules allow now, and says when to call again. */
 struct governor_wait governor_advance(struct governor *governor, struct governor_rules rules,
                                       int64_t now_ns);

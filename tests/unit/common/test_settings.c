@@ -79,6 +79,20 @@ static void groups_and_words(UNUSED void **state)
     assert_int_equal(resolve(NULL, "rate=5/10m").rate.period_ns, 10 * MINUTE);
 }
 
+static void autoscale_is_a_group_for_both_kinds_of_executor(UNUSED void **state)
+{
+    assert_false(resolve(NULL, "").autoscale.on);
+    assert_false(resolve(NULL, "autoscale.min=3\nautoscale=none").autoscale.on);
+    assert_int_equal(resolve(NULL, "autoscale=true").autoscale.min, 2);
+    struct settings_layer layer = layer_of("io", "autoscale.min=N/2");
+    for (int hosted = 0; hosted <= 1; hosted++) {
+        struct settings settings = settings_layer_resolve(&layer, CPUS, hosted);
+        assert_true(settings.autoscale.on);
+        assert_int_equal(settings.autoscale.min, 4);
+        assert_int_equal(settings.autoscale.target_wait_ns, 50 * MILLISECOND);
+    }
+}
+
 static void a_layer_travels_as_text_with_n_open(UNUSED void **state)
 {
     struct settings_layer sent = layer_of("burst", "core=N/2+1\nrate=3/2m\nbreaker.probe=1.5s\n"
@@ -127,6 +141,7 @@ int main(void)
         cmocka_unit_test(every_default_is_valid),
         cmocka_unit_test(threads_follow_n_and_the_newer_word),
         cmocka_unit_test(groups_and_words),
+        cmocka_unit_test(autoscale_is_a_group_for_both_kinds_of_executor),
         cmocka_unit_test(a_layer_travels_as_text_with_n_open),
         cmocka_unit_test(refusals_name_the_fix),
     };
