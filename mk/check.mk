@@ -33,7 +33,7 @@ test torture:
 
 PROJECT_FILES := $(shell find $(filter-out build node_modules $(BUILD),$(wildcard *)) -type f)
 project_files = $(sort $(filter $(1),$(PROJECT_FILES)))
-FORMATTED := $(call project_files,%.c %.h %.cc %.cpp)
+FORMATTED := $(call project_files,%.c %.h %.cc %.cpp %.hpp)
 TIDY_STAMPS := $(patsubst %,$(BUILD)/lint/%.ok,$(call project_files,%.c))
 LINTERS := $(addprefix lint-,format shell python types javascript tidy)
 
