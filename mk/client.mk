@@ -31,4 +31,18 @@ $(EXAMPLES): $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(BUILD)/libexecutor
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@
 
-USES_embedded := client/embedded client pool common
+# The first is for the stand-in daemon.
+USES_embedded := tests/unit/client client/embedded client pool common
+
+# The public headers as a user's compiler sees them: strict C11 and C++17, and only -Iclient.
+STRICTLY := -Wall -Wextra -Wshadow -Wpedantic -Werror -Iclient
+CXX_TEST := $(BUILD)/tests/unit/embedded/test_lambdas
+
+$(CXX_TEST): tests/unit/embedded/test_lambdas.cpp $(wildcard client/executor*.h*) \
+             $(BUILD)/libexecutor.a
+	@mkdir -p $(@D)
+	$(CC) -std=c11 $(STRICTLY) -fsyntax-only tests/unit/embedded/strict/header.c
+	$(CXX) -std=c++17 $(STRICTLY) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS) $< \
+	    $(BUILD)/libexecutor.a -lcmocka -o $@
+
+unit: $(if $(filter-out embedded,$(PART)),,$(CXX_TEST))
