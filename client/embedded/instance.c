@@ -74,7 +74,7 @@ static enum executor_code first_settings(struct link *link,
 static enum executor_code start(executor_pool *pool, const char *name,
                                 const struct executor_pool_options *options)
 {
-    struct settings settings;
+    struct settings settings = {0};
     pool->name = strdup(name);
     if (!pool->name)
         return error_no_memory();

@@ -9,12 +9,12 @@
 #define SMALL "$21\r\ncore=1\nmax=1\nqueue=5\n\r\n"
 #define LARGE "$31\r\ncore=3\nmax=4\nnovelty=1\nqueue=7\n\r\n"
 
-/* A forked child starts threads. NOLINTNEXTLINE(bugprone-reserved-identifier) */
-const char *__tsan_default_options(void);
-const char *__tsan_default_options(void) /* NOLINT(bugprone-reserved-identifier) */
-{
-    return "die_after_fork=0";
-}
+/* ThreadSanitizer cannot start a thread in the child of a process that had several. */
+#ifdef __SANITIZE_THREAD__
+#define CHILD_MAY_START_THREADS false
+#else
+#define CHILD_MAY_START_THREADS true
+#endif
 
 /* Waits for the script's end, and gives what it read. */
 static const char *heard(void)
@@ -247,15 +247,18 @@ static void pools_share_one_thread_which_leaves_with_the_last(void **state UNUSE
     EVENTUALLY(background_threads() == 0);
 }
 
-static bool child_is_on_its_own(struct probe *parents, const char *socket_path)
+static bool inherited_pool_is_inert(struct probe *parents)
 {
-    struct probe *probe = new_probe(NULL);
-    struct executor_pool_options options = {.type = "cpu", .socket_path = socket_path};
-    return offer(probe) == EXECUTOR_SHUTDOWN &&
+    return offer(new_probe(NULL)) == EXECUTOR_SHUTDOWN &&
            executor_future_wait(parents->future, EXECUTOR_FOREVER) == EXECUTOR_SHUTDOWN &&
            executor_future_cancel(parents->future) == EXECUTOR_SHUTDOWN &&
-           link_watch(&rig.pool->link).fd < 0 && !executor_pool_close(rig.pool) &&
-           !executor_pool_open("child", &options, &rig.pool) && !offer(probe) &&
+           link_watch(&rig.pool->link).fd < 0 && !executor_pool_close(rig.pool);
+}
+
+static bool new_pool_works(void)
+{
+    struct probe *probe = new_probe(NULL);
+    return !open_as("cpu", NULL) && !offer(probe) &&
            !executor_future_wait(probe->future, EXECUTOR_FOREVER) && !executor_pool_close(rig.pool);
 }
 
@@ -269,7 +272,7 @@ static void a_fork_leaves_the_pool_with_the_parent(void **state UNUSED)
     pid_t child = fork();
     if (child == 0) {
         alarm(30);
-        _exit(!child_is_on_its_own(running, rig.peer->path));
+        _exit(!inherited_pool_is_inert(running) || (CHILD_MAY_START_THREADS && !new_pool_works()));
     }
     int status;
     assert_int_equal(waitpid(child, &status, 0), child);
