@@ -160,6 +160,7 @@ static void run(struct runner *runner, struct attempt *attempt)
                               .max_result = runner->handler->max_result};
     if (runner_start_clock(runner) && start(&command, runner, attempt))
         see_through(&command, runner, attempt);
+    attempt->lost_supervisor = command.process.lost || command.process.pid == -ESHUTDOWN;
     fd_close(&command.process.line);
     fd_close(&command.output);
     fd_close(&command.errors);

@@ -1,4 +1,4 @@
-/* The loop thread's side of the handlers. */
+/* What an executor's runners share, and the loop thread's side of it. */
 #include <curl/curl.h>
 #include <sys/eventfd.h>
 
@@ -75,12 +75,38 @@ static void revise(struct handler *handler, const struct handler_config *config)
     revision_unref(previous);
 }
 
+static void deliver_news(struct loop_call *call)
+{
+    struct handler *handler = CONTAINER_OF(call, struct handler, news);
+    pthread_mutex_lock(&handler->lock);
+    struct blob *error = handler->start_error;
+    handler->start_error = NULL;
+    handler->news_posted = false;
+    pthread_mutex_unlock(&handler->lock);
+    handler->starts.heard(handler->starts.context, error);
+    blob_unref(error);
+}
+
+void handler_report_start(struct handler *handler, const char *error)
+{
+    if (!handler->starts.heard)
+        return;
+    pthread_mutex_lock(&handler->lock);
+    blob_replace(&handler->start_error, error ? blob_printf("%s", error) : NULL);
+    if (!handler->news_posted)
+        loop_post(handler->starts.loop, &handler->news);
+    handler->news_posted = true;
+    pthread_mutex_unlock(&handler->lock);
+}
+
 struct handler *handler_new(struct handlers *handlers, const char *executor,
                             const struct handler_options *options)
 {
     struct handler *handler = NEW(struct handler);
     handler->handlers = handlers;
     handler->executor = must(strdup(executor));
+    handler->starts = options->starts;
+    handler->news.run = deliver_news;
     pthread_mutex_init(&handler->lock, NULL);
     handler_update(handler, options);
     return handler;

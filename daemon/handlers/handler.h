@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "daemon/base/loop.h"
 #include "daemon/base/memory.h"
 #include "daemon/config/config.h"
 #include "daemon/handlers/supervisor.h"
@@ -33,7 +34,7 @@ struct attempt {
     uint32_t number; /* from 1 */
     bool durable;
     struct slice payload;
-    int64_t deadline_ns; /* or NEVER */
+    _Atomic int64_t deadline_ns; /* or NEVER; the loop may read it while the attempt runs */
     /* Time spent getting the handler ready, such as starting a worker, postpones the deadline, but
      * not past this: the task's own deadline, or NEVER. With 0 it is never postponed. */
     int64_t latest_deadline_ns;
@@ -42,6 +43,7 @@ struct attempt {
     enum verdict verdict;
     struct blob *output;    /* the result or the error text, for the caller to free; or NULL */
     int64_t retry_after_ns; /* the least wait that the handler asked for */
+    bool lost_supervisor;   /* why a command was unavailable; the daemon is about to stop */
 
     /* Shared with the loop while the attempt runs. */
     _Atomic enum stop_request stop;
@@ -49,10 +51,19 @@ struct attempt {
     _Atomic pid_t thread;        /* the pool thread's id */
 };
 
+/* Hears, on the loop thread, that a worker or plugin has started, or why one could not in
+ * runner_refresh(). News that the loop has not got to yet is replaced by the next. */
+struct start_listener {
+    struct loop *loop;
+    void (*heard)(void *context, struct blob *error); /* borrows the error; NULL is success */
+    void *context;
+};
+
 struct handler_options {
     const struct handler_config *config;
     int64_t kill_after_ns;
     uint64_t max_result;
+    struct start_listener starts; /* optional, and read only by handler_new() */
 };
 
 /* Loop thread, before any pool exists. Returns NULL with the reason in `error`. */

@@ -1,6 +1,5 @@
 /* A C call on the pool thread. Tasks that were running when the daemon died run again one at a
  * time, and only a crash during such a run costs an attempt. */
-#include "daemon/base/log.h"
 #include "daemon/handlers/crash_marks.h"
 #include "daemon/handlers/plugin_loader.h"
 #include "daemon/handlers/runner.h"
@@ -179,6 +178,7 @@ static bool start_thread(struct runner *runner, struct buffer *error)
         return false;
     }
     runner->state = memcpy(NEW(struct plugin_thread), &thread, sizeof thread);
+    handler_report_start(runner->handler, NULL);
     return true;
 }
 
@@ -202,12 +202,9 @@ static void run(struct runner *runner, struct attempt *attempt)
     buffer_free(&error);
 }
 
-static void warm_up(struct runner *runner)
+static bool warm_up(struct runner *runner, struct buffer *error)
 {
-    struct buffer error = {0};
-    if (!make_ready(runner, false, &error))
-        log_warning("%s: %s", runner->handler->executor, buffer_string(&error));
-    buffer_free(&error);
+    return make_ready(runner, false, error);
 }
 
 static void free_state(struct runner *runner)

@@ -49,8 +49,10 @@ static const struct runner_kind *catch_up(struct runner *runner)
 void runner_refresh(struct runner *runner)
 {
     const struct runner_kind *kind = catch_up(runner);
-    if (kind && kind->warm_up)
-        kind->warm_up(runner);
+    struct buffer error = {0};
+    bool ready = !kind || !kind->warm_up || kind->warm_up(runner, &error);
+    handler_report_start(runner->handler, ready ? NULL : buffer_string(&error));
+    buffer_free(&error);
 }
 
 static void run(struct runner *runner, struct attempt *attempt)
@@ -104,7 +106,8 @@ bool runner_start_clock(struct runner *runner)
     if (attempt->deadline_ns != NEVER) {
         int64_t postponed = clock_add(attempt->deadline_ns, clock_now_ns() - runner->began_ns);
         int64_t latest = MAX(attempt->deadline_ns, attempt->latest_deadline_ns);
-        runner->deadline_ns = MIN(postponed, latest);
+        runner->began_ns = clock_now_ns(); /* A second worker may yet be needed. */
+        attempt->deadline_ns = runner->deadline_ns = MIN(postponed, latest);
     }
     if (!runner_is_cut_off(runner))
         return true;

@@ -31,9 +31,14 @@ struct handler {
     _Atomic int64_t kill_after_ns;
     _Atomic uint64_t max_result;
 
-    pthread_mutex_t lock; /* for `runners`, and to replace or take a reference to `revision` */
+    struct start_listener starts;
+
+    pthread_mutex_t lock; /* for the rest; `revision` may be compared without it */
     struct revision *_Atomic revision;
     struct runner *runners;
+    struct loop_call news;
+    bool news_posted;
+    struct blob *start_error;
 };
 
 struct runner {
@@ -51,7 +56,7 @@ struct runner {
 
 /* All on the runner's thread. Only `run` is required, and it ends with a verdict. */
 struct runner_kind {
-    void (*warm_up)(struct runner *runner);
+    bool (*warm_up)(struct runner *runner, struct buffer *error);
     void (*run)(struct runner *runner, struct attempt *attempt);
     void (*free_state)(struct runner *runner);
 };
@@ -59,6 +64,8 @@ struct runner_kind {
 extern const struct runner_kind command_kind, worker_kind, plugin_kind, http_kind;
 
 struct revision *handler_take_revision(struct handler *handler);
+/* Tells the start_listener. `error` is NULL after a success. */
+void handler_report_start(struct handler *handler, const char *error);
 /* Takes NULL. */
 void revision_unref(struct revision *revision);
 

@@ -110,12 +110,9 @@ static void run(struct runner *runner, struct attempt *attempt)
         try_worker(runner, attempt, true);
 }
 
-static void warm_up(struct runner *runner)
+static bool warm_up(struct runner *runner, struct buffer *error)
 {
-    struct buffer error = {0};
-    if (!worker_make_ready(worker_of(runner), runner, &error))
-        log_warning("%s: %s", runner->handler->executor, buffer_string(&error));
-    buffer_free(&error);
+    return worker_make_ready(worker_of(runner), runner, error);
 }
 
 static void free_state(struct runner *runner)

@@ -117,8 +117,10 @@ static bool read_greeting(struct worker *worker, struct runner *runner, struct b
         buffer_append_string(error, "\"");
     } else if (size > 0) {
         worker->greeting_read += size;
-        if (worker->greeting_read == strlen(GREETING))
+        if (worker->greeting_read == strlen(GREETING)) {
             worker->phase = WORKER_READY;
+            handler_report_start(runner->handler, NULL);
+        }
     } else if (size == 0 || worker->process.exited) {
         explain_early_end(worker, runner, error);
     } else if (clock_now_ns() >= worker->phase_ends_ns) {

@@ -44,9 +44,38 @@ static void count_failure(struct executor *executor, struct blob *error, int64_t
 static void note_outage(struct executor *executor, struct blob *error, int64_t now_ns)
 {
     int64_t wait_ns = backoff_ns(&outage_backoff, executor->outage.failures + 1, drand48());
+    executor->outage_mended = false;
     blob_replace(&executor->outage_reason, blob_ref(error));
     if (circuit_fail(&executor->outage, 1, wait_ns, now_ns))
         log_warning("%s is degraded, and its tasks wait: %s", executor->name, error->data);
+}
+
+/* It keeps the count of failures, since a handler that starts may still take no task. */
+static void end_outage(struct executor *executor)
+{
+    if (executor->outage.open)
+        log_info("%s: the handler starts again", executor->name);
+    executor->outage.open = false;
+}
+
+void health_note_start(void *context, struct blob *error)
+{
+    struct executor *executor = context;
+    if (error)
+        note_outage(executor, error, loop_now(executor->registry->loop));
+    else
+        executor->outage_mended = true;
+    executor_touch(executor);
+}
+
+int64_t health_tend(struct executor *executor)
+{
+    if (!executor->outage.open || !executor->outage_mended)
+        return NEVER;
+    if (executor->outage.next_probe_ns > loop_now(executor->registry->loop))
+        return executor->outage.next_probe_ns;
+    end_outage(executor);
+    return NEVER;
 }
 
 void health_note(struct executor *executor, enum verdict verdict, struct blob *error)
@@ -56,10 +85,8 @@ void health_note(struct executor *executor, enum verdict verdict, struct blob *e
         note_outage(executor, error, now_ns);
         return;
     }
-    if (executor->outage.open) {
-        log_info("%s: the handler starts again", executor->name);
-        executor->outage = (struct circuit){0};
-    }
+    end_outage(executor);
+    executor->outage.failures = 0;
     if (verdict == VERDICT_RETRY || verdict == VERDICT_TIMED_OUT)
         count_failure(executor, error, now_ns);
     else if (verdict == VERDICT_SUCCEEDED || !executor->breaker.open)

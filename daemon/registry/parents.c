@@ -57,6 +57,8 @@ static void set_stuck(struct task *task, bool stuck)
     task->executor->stuck += change;
     for (struct resource **used = task->executor->uses; *used; used++)
         (*used)->stuck += change;
+    for (struct resource_hold *hold = task->holds; hold; hold = hold->next)
+        hold->resource->stuck += change;
 }
 
 static bool holds_key_of(const struct task *task, const struct wait_target *target)
@@ -66,23 +68,36 @@ static bool holds_key_of(const struct task *task, const struct wait_target *targ
 }
 
 /* Supposing that the stuck tasks never end. What an operator has paused will be resumed. */
-static bool can_end(const struct task *asker, const struct wait_target *target)
+static bool can_start_on(const struct executor *executor)
 {
-    const struct executor *executor = target->executor;
-    const struct task *task = task_find(executor->registry, target->id);
-    if (task && (task_is_running(task) || task->place == PLACE_SETTLING))
-        return !task->stuck;
-    uint32_t max = MAX(executor->settings.pool.max, governor_target(&executor->governor).max);
+    uint32_t max = MAX(executor->settings.pool.max, sizer_target(&executor->sizing.sizer).max);
     if (executor->stuck > 0 && executor->stuck >= max)
         return false;
     for (struct resource **used = executor->uses; *used; used++)
         if ((*used)->stuck > 0 && (*used)->stuck >= MAX((*used)->configured, resource_limit(*used)))
             return false;
-    for (const struct task *parent = executor->registry->parents; parent && target->key;
-         parent = parent->side_next)
-        if (holds_key_of(parent, target))
-            return false;
-    return !holds_key_of(asker, target);
+    return true;
+}
+
+static bool is_key_stuck(const struct task *asker, const struct wait_target *target)
+{
+    const struct task *parent = target->key ? target->executor->registry->parents : NULL;
+    while (parent && !holds_key_of(parent, target))
+        parent = parent->side_next;
+    return parent || holds_key_of(asker, target);
+}
+
+static bool can_end(const struct task *asker, const struct wait_target *target)
+{
+    const struct executor *executor = target->executor;
+    const struct task *task = task_find(executor->registry, target->id);
+    if (task && (task->place == PLACE_SETTLING || scheduler_has_started(task)))
+        return !task->stuck;
+    /* One that is not accepted yet may overflow. If it does not, the wait itself will tell. */
+    bool may_move = target->id == 0 && !target->key;
+    while (executor && !can_start_on(executor))
+        executor = may_move && !executor->settings.durable ? executor->overflow : NULL;
+    return executor && !is_key_stuck(asker, target);
 }
 
 static bool free_one_parent(struct registry *registry, const struct task *asker)
@@ -141,15 +156,16 @@ struct task *parents_queued_child(const struct executor *executor)
         for (struct wait *wait = parent->waits; wait; wait = wait->sibling_next) {
             struct task *child = task_find(executor->registry, wait->target.id);
             if (child && child->executor == executor && child->place == PLACE_POOL &&
-                !task_is_running(child))
+                !scheduler_has_started(child))
                 return child;
         }
     }
     return NULL;
 }
 
-void answer_deadlock(struct request *request, const struct executor *executor)
+void answer_deadlock(struct request *request, struct executor *executor)
 {
+    executor->counters.deadlocks++;
     answer_error(request, "DEADLOCK",
                  "tasks that wait for other tasks hold every thread of %s, or a resource or key "
                  "that this one needs; raise the limit, or give the children another executor",

@@ -4,66 +4,32 @@
 #include "daemon/registry/health.h"
 #include "daemon/registry/parents.h"
 
-static void limit_changed(struct override *override)
+static void close_gate(struct executor *executor, bool closed)
 {
-    loop_defer(override->registry->loop, &override->registry->share);
-}
-
-struct resource *resource_named(struct registry *registry, const char *name)
-{
-    struct resource *resource;
-    HASH_FIND_STR(registry->resources, name, resource);
-    if (!resource) {
-        resource = NEW(struct resource);
-        resource->name = must(strdup(name));
-        resource->override = (struct override){.registry = registry, .changed = limit_changed};
-        HASH_ADD_KEYPTR(hh, registry->resources, resource->name, strlen(name), resource);
-    }
-    return resource;
-}
-
-uint32_t resource_limit(const struct resource *resource)
-{
-    return resource->override.active ? resource->override.limit : resource->configured;
-}
-
-static void set_holding(struct executor *executor, uint32_t holding)
-{
-    for (struct resource **used = executor->uses; *used; used++)
-        (*used)->in_use += holding - executor->holding;
-    executor->holding = holding;
-}
-
-/* Behind a closed gate the pool's count can only fall by itself, so `holding` is never too low. */
-static void recount(struct executor *executor)
-{
-    set_holding(executor, executor->crew ? pool_figures(executor->crew->pool).active : 0);
+    if (executor->crew && closed != executor->gated)
+        pool_set_gate(executor->crew->pool, executor->gated = closed);
 }
 
 void scheduler_set_uses(struct executor *executor, char *const *names)
 {
-    size_t count = 0;
-    while (names[count])
-        count++;
-    if (executor->uses)
-        set_holding(executor, 0);
-    free(executor->uses);
-    executor->uses = NEW_ARRAY(struct resource *, count + 1);
-    for (size_t i = 0; i < count; i++)
-        executor->uses[i] = resource_named(executor->registry, names[i]);
-    scheduler_set_gate(executor);
-    recount(executor);
+    close_gate(executor, true);
+    resources_set_uses(executor, names);
     loop_defer(executor->registry->loop, &executor->registry->share);
 }
 
 void scheduler_set_gate(struct executor *executor)
 {
     bool mixed = !executor->settings.durable || executor->transient_count > 0;
+    /* Even a closed breaker, or threads would run on before the loop has counted the failures. */
     bool gated = executor->pause.active || executor->settings.rate.starts || executor->uses[0] ||
-                 executor->breaker.open || executor->outage.open ||
+                 executor->settings.breaker.failures || executor->outage.open ||
                  (mixed && feed_has_more(executor));
-    if (executor->crew && gated != executor->gated)
-        pool_set_gate(executor->crew->pool, executor->gated = gated);
+    close_gate(executor, gated);
+}
+
+bool scheduler_has_started(const struct task *task)
+{
+    return task->place == PLACE_POOL && !pool_is_queued(task->executor->crew->pool, &task->slot);
 }
 
 void scheduler_report_outside(struct executor *executor)
@@ -90,21 +56,6 @@ static bool time_allows(const struct executor *executor)
     return earliest_start_ns(executor) <= loop_now(executor->registry->loop);
 }
 
-static bool lacks(const struct executor *executor, const struct resource *resource)
-{
-    /* A running task may be waiting for this one, and holding what the earmarker waits for. */
-    uint32_t earmarked = executor->awaited_count ? 0 : resource->earmarked;
-    return (uint64_t)resource->in_use + earmarked >= resource_limit(resource);
-}
-
-static bool resources_allow(const struct executor *executor)
-{
-    for (struct resource **used = executor->uses; *used; used++)
-        if (lacks(executor, *used))
-            return false;
-    return true;
-}
-
 static void charge(struct task *task)
 {
     struct executor *executor = task->executor;
@@ -113,10 +64,7 @@ static void charge(struct task *task)
     pacer_start(&executor->pacer, &executor->settings.rate, now_ns);
     circuit_start(&executor->breaker, now_ns);
     circuit_start(&executor->outage, now_ns);
-    set_holding(executor, executor->holding + 1);
-    executor->registry->grants++;
-    for (struct resource **used = executor->uses; *used; used++)
-        (*used)->last_grant = executor->registry->grants;
+    resources_take(executor);
     executor_touch(executor);
 }
 
@@ -167,38 +115,40 @@ static void leave_line(struct executor *executor)
     executor->line_prev = NULL;
 }
 
-/* An executor that needs several resources might never find them all free. Once it has been
- * overtaken on each that it lacks, the others are kept for it. */
-static void earmark_if_starved(struct executor *executor)
+/* By slots held and not by starts, or slow tasks would come to hold every slot. */
+static int compare_claims(const struct executor *a, const struct executor *b)
 {
-    for (struct resource **used = executor->uses; *used; used++)
-        if (lacks(executor, *used) &&
-            (resource_limit(*used) == 0 || (*used)->last_grant <= executor->in_line_since))
-            return;
-    for (struct resource **used = executor->uses; *used; used++)
-        if (!lacks(executor, *used))
-            (*used)->earmarked++;
+    if (a->holding != b->holding)
+        return a->holding < b->holding ? -1 : 1;
+    return (a->in_line_since > b->in_line_since) - (a->in_line_since < b->in_line_since);
 }
 
-/* Serves the line one start at a time; whoever is served goes to its back. */
-static void share_resources(struct loop_call *call)
+/* Makes one start, for the executor with the best claim among those that can use it. */
+static bool serve_line(struct registry *registry)
 {
-    struct registry *registry = CONTAINER_OF(call, struct registry, share);
-    for (struct resource *resource = registry->resources; resource; resource = resource->hh.next)
-        resource->earmarked = 0;
-    for (struct executor *executor = registry->line, *next; executor; executor = next) {
-        next = executor->line_next;
-        bool wants = executor->gated && has_candidate(executor);
+    resources_clear_earmarks(registry);
+    DL_SORT2(registry->line, compare_claims, line_prev, line_next);
+    struct executor *executor, *next;
+    DL_FOREACH_SAFE2(registry->line, executor, next, line_next) {
+        bool wants = executor->gated && executor->holding < executor->settings.pool.max &&
+                     has_candidate(executor);
         if (wants && !resources_allow(executor)) {
-            earmark_if_starved(executor);
+            resources_earmark_if_starved(executor);
             continue;
         }
         leave_line(executor);
         if (wants && grant(executor)) {
             join_line(executor);
-            next = next ?: executor;
+            return true;
         }
     }
+    return false;
+}
+
+static void share_resources(struct loop_call *call)
+{
+    while (serve_line(CONTAINER_OF(call, struct registry, share)))
+        continue;
 }
 
 void scheduler_init(struct registry *registry)
@@ -208,13 +158,16 @@ void scheduler_init(struct registry *registry)
 
 static void ask_for_resources(struct executor *executor)
 {
-    recount(executor);
+    resources_recount(executor);
     join_line(executor);
     loop_defer(executor->registry->loop, &executor->registry->share);
 }
 
-void scheduler_thread_freed(struct executor *executor)
+void scheduler_thread_freed(struct task *task)
 {
+    struct executor *executor = task->executor;
+    if (resources_release_holds(task))
+        loop_defer(executor->registry->loop, &executor->registry->share);
     if (executor->uses[0])
         ask_for_resources(executor);
     executor_touch(executor);
@@ -258,6 +211,7 @@ bool scheduler_offer(struct task *task)
 int64_t scheduler_run(struct executor *executor)
 {
     struct pool *pool = executor->crew->pool;
+    int64_t health_ns = health_tend(executor);
     scheduler_set_gate(executor);
     scheduler_report_outside(executor);
     if (!executor->gated)
@@ -269,6 +223,6 @@ int64_t scheduler_run(struct executor *executor)
             continue;
     int64_t next_ns = pool_tick(pool, loop_now(executor->registry->loop));
     if (executor->tasks && !time_allows(executor))
-        return earliest_start_ns(executor);
-    return next_ns;
+        next_ns = earliest_start_ns(executor);
+    return MIN(next_ns, health_ns);
 }

@@ -3,32 +3,19 @@
  * a rate slot and every resource together, or none of them. */
 #pragma once
 
-#include "daemon/registry/task.h"
-
-struct resource {
-    char *name;
-    bool in_config;
-    uint32_t configured;
-    struct override override;
-    uint32_t in_use;
-    uint32_t earmarked;  /* kept free for executors that others have overtaken */
-    uint64_t last_grant; /* the registry's `grants` at that time */
-    uint32_t stuck;      /* scratch for the deadlock search */
-    UT_hash_handle hh;
-};
-
-/* Finds or adds one. */
-struct resource *resource_named(struct registry *registry, const char *name);
-uint32_t resource_limit(const struct resource *resource);
+#include "daemon/registry/resources.h"
 
 void scheduler_init(struct registry *registry);
-/* Replaces the executor's resources. `names` ends in NULL. */
+/* Replaces the executor's resources. `names` ends in NULL. The gate stays closed until
+ * scheduler_set_gate(), so that the handler can be changed first. */
 void scheduler_set_uses(struct executor *executor, char *const *names);
 void scheduler_set_gate(struct executor *executor);
 /* Tells the pool about the tasks that are not in its queue. */
 void scheduler_report_outside(struct executor *executor);
 /* The admission rule, for a prepared task that is not durable. */
 bool scheduler_offer(struct task *task);
-void scheduler_thread_freed(struct executor *executor);
+/* Whether a thread has been given the task, although it may not have begun the attempt yet. */
+bool scheduler_has_started(const struct task *task);
+void scheduler_thread_freed(struct task *task);
 /* Starts what can start. Returns when to call again, or NEVER. */
 int64_t scheduler_run(struct executor *executor);
