@@ -24,6 +24,15 @@ struct feed {
     bool discarded[BATCH_LINES];
 };
 
+/* A task that waits for anything but a thread needs a place in the queue, however many are idle. */
+static bool threads_are_places(const struct feed *feed, const json_t *executor)
+{
+    return !feed->options.key && !feed->options.delay_ms &&
+           strcmp(text_field(executor, "state"), "running") == 0 &&
+           json_array_size(json_object_get(executor, "uses")) == 0 &&
+           json_is_null(json_object_get(json_object_get(executor, "settings"), "rate"));
+}
+
 /* Also finds a wrong name or a missing daemon before any input is consumed. */
 static int learn_capacity(struct feed *feed)
 {
@@ -31,7 +40,9 @@ static int learn_capacity(struct feed *feed)
     json_t *executor;
     int status = take_json(executor_status(feed->client, feed->name, &reply), &reply, &executor);
     bool durable = feed->options.durable || json_is_true(json_object_get(executor, "durable"));
-    int64_t places = number_field(executor, "queue") + number_field(executor, "max");
+    int64_t places = number_field(executor, "queue");
+    if (threads_are_places(feed, executor))
+        places += number_field(executor, "max");
     feed->capacity = durable ? SIZE_MAX : (size_t)MAX(places, 1);
     json_decref(executor);
     return status;
