@@ -1,0 +1,43 @@
+# `make bench` measures the daemon beside its peers. bench/README.md explains these variables.
+SUITES ?=
+CASES ?=
+PEERS ?=
+RUNS ?= 5
+SECONDS ?= 1
+SCALE ?= 1
+
+BENCH_BASE := $(call archives,bench/base common)
+BENCH_SINGLES := $(addprefix $(BUILD)/bench/,handlers/command handlers/worker handlers/http \
+                   probes/sync probes/spawn probes/library)
+GLIB_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0))
+
+.PHONY: bench bench-programs bench-peer-programs
+
+bench:
+	@scripts/install-packages.sh build bench >&2
+	@$(MAKE) $(IN_PARALLEL) all bench-programs bench-peer-programs >&2
+	@$(PYTHON) -m bench --build $(BUILD) --runs $(RUNS) --seconds $(SECONDS) --scale $(SCALE) \
+	    $(if $(CASES),--cases $(CASES)) $(if $(PEERS),--peers $(PEERS)) --suites $(SUITES)
+
+bench-programs: $(BENCH_SINGLES) $(addprefix $(BUILD)/bench/,load handlers/plugin.so pools/executor)
+bench-peer-programs: $(BUILD)/bench/pools/glib $(BUILD)/bench/pools/Pools.class
+test-programs: $(BUILD)/bench/load $(BUILD)/bench/handlers/worker
+
+$(BENCH_SINGLES): $(BUILD)/%: $(BUILD)/obj/%.o
+$(BUILD)/bench/load: $(call objects,bench/load)
+$(BUILD)/bench/handlers/plugin.so: $(BUILD)/obj/bench/handlers/plugin.o
+$(BUILD)/bench/pools/executor $(BUILD)/bench/pools/glib: $(BUILD)/%: $(BUILD)/obj/%.o \
+                                                         $(BUILD)/obj/bench/pools/main.o
+$(BUILD)/bench/probes/library $(BUILD)/bench/pools/executor: $(BUILD)/libexecutor.a
+
+$(BUILD)/bench/handlers/plugin.so: BENCH_LINK_FLAGS = -shared
+$(BUILD)/bench/pools/glib: BENCH_LINK_FLAGS = $(shell pkg-config --libs glib-2.0)
+$(BUILD)/obj/bench/pools/glib.o $(BUILD)/lint/bench/pools/glib.c.ok: LANGUAGE += $(GLIB_FLAGS)
+
+$(BENCH_SINGLES) $(addprefix $(BUILD)/bench/,load handlers/plugin.so pools/executor pools/glib): \
+        $(BENCH_BASE)
+	@mkdir -p $(@D)
+	$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(BENCH_LINK_FLAGS) -o $@
+
+$(BUILD)/bench/pools/Pools.class: bench/pools/Pools.java
+	javac -d $(@D) $<
