@@ -50,6 +50,26 @@ const struct command commands[] = {
      "This cannot be undone, so --state asks first.\n" STATES
      "\n  executorctl purge --state failed --executor charges\n"},
 
+    {"tune", .group = "Change settings", "NAME KEY=VALUE...", 1, ANY, TAKES(CANARY) | TAKES(FORCE),
+     command_tune, "override pool settings",
+     "An override is stored, and lasts until reset or until the file changes that key.\n"
+     "Prints OK, or HELD if the resize has to wait for the cooldown.\n\n"
+     "  executorctl tune charges max=32 retry.attempts=5\n"
+     "  executorctl tune search-fanout core=4N --canary 25%\n"},
+    {"reset", .usage = "NAME", 1, 1, TAKES(FORCE), command_reset, "go back to the file's settings",
+     "Ends the executor's overrides, rollback and canary.\n"},
+    {"promote", .usage = "NAME", 1, 1, TAKES(FORCE), command_promote,
+     "give every instance the canary's settings",
+     "'executorctl status NAME' compares them first.\n"},
+    {"rollback", .usage = "[REVISION|NAME]", 0, 1, TAKES(EXECUTOR), command_rollback,
+     "return to earlier pool settings",
+     "Without REVISION, withdraws a canary or else undoes the latest change, and goes\n"
+     "further back each time. It takes effect at once and never edits the file.\n"},
+    {"history", .usage = "[NAME]", 0, 1, TAKES(LIMIT) | TAKES(JSON), command_history,
+     "list who changed what, and when", "The newest change comes last; in JSON, first.\n"},
+    {"diff", .usage = "FILE", 1, 1, TAKES(JSON), command_diff, "show what a config would change",
+     "Reads FILE as if it were saved in the config's place. Changes nothing.\n"},
+
     {"pause", .group = "Operate", "NAME", 1, 1, TAKES(FOR), command_pause,
      "stop an executor from starting tasks",
      "Running tasks finish, and new ones are still accepted. A pause outlasts a restart.\n\n"

@@ -27,8 +27,10 @@ int command_result(const struct invocation *run);
 /* lines.c */
 int submit_lines(const struct invocation *run);
 
-/* inspect.c */
+/* status.c */
 int command_status(const struct invocation *run);
+
+/* inspect.c */
 int command_tasks(const struct invocation *run);
 int command_show(const struct invocation *run);
 int command_payload(const struct invocation *run);
@@ -47,3 +49,11 @@ int command_drain(const struct invocation *run);
 int command_restart(const struct invocation *run);
 int command_backup(const struct invocation *run);
 int command_reload(const struct invocation *run);
+
+/* tune.c */
+int command_tune(const struct invocation *run);
+int command_reset(const struct invocation *run);
+int command_promote(const struct invocation *run);
+int command_rollback(const struct invocation *run);
+int command_history(const struct invocation *run);
+int command_diff(const struct invocation *run);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "cli/output.h"
 #include "cli/report.h"
 #include "daemon/config/socket_path.h"
 
@@ -113,4 +114,28 @@ int for_each_id(const struct invocation *run, int (*act)(const struct invocation
         status = exit_status_worse(status, act(run, id));
     }
     return status;
+}
+
+int print_reply(const struct invocation *run, enum executor_code code, struct executor_bytes *reply,
+                void (*print_for_people)(json_t *))
+{
+    json_t *json;
+    int status = take_json(code, reply, &json);
+    if (status)
+        return status;
+    if (given(run, OPTION_JSON))
+        print_json(json);
+    else
+        print_for_people(json);
+    json_decref(json);
+    return 0;
+}
+
+int print_query(const struct invocation *run, const struct words *request,
+                void (*print_for_people)(json_t *))
+{
+    struct executor_bytes reply;
+    enum executor_code code =
+        executor_query(run->client, request->items, words_count(request), 0, &reply);
+    return print_reply(run, code, &reply, print_for_people);
 }

@@ -48,6 +48,11 @@ void words_add_pair(struct words *words, const char *name, const char *value);
 /* Parses and frees the reply of a call that returned `code`. Returns an exit status, and has
  * reported why if that is not 0. */
 int take_json(enum executor_code code, struct executor_bytes *reply, json_t **json);
+/* The same, and prints it: as it is with --json. */
+int print_reply(const struct invocation *run, enum executor_code code, struct executor_bytes *reply,
+                void (*print_for_people)(json_t *));
+int print_query(const struct invocation *run, const struct words *request,
+                void (*print_for_people)(json_t *));
 /* Parses and frees a reply, which may be zeroed. NULL if it is not JSON. */
 json_t *parse_reply(struct executor_bytes *reply);
 

@@ -13,7 +13,7 @@ static int print_overview(void)
     for (const struct command *command = commands; command->name; command++) {
         if (command->group)
             printf("\n%s:\n", command->group);
-        printf("  %-8s%-23s%s\n", command->name, command->usage, command->summary);
+        printf("  %-10s%-23s%s\n", command->name, command->usage, command->summary);
     }
     puts("\nOptions of every command:");
     options_print_help(GLOBAL_OPTIONS);

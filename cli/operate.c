@@ -8,7 +8,6 @@
 #include "common/clock.h"
 #include "daemon/base/memory.h"
 
-#define ERROR_SEPARATOR " | "
 #define DRAIN_GRACE_MS 2000 /* for the daemon to say that the time is up */
 
 static int print_ok(enum executor_code code)
@@ -84,14 +83,7 @@ int command_reload(const struct invocation *run)
     enum executor_code code = executor_reload(run->client);
     if (code != EXECUTOR_ERR)
         return print_ok(code);
-    const char *mistakes = executor_last_error();
-    if (strncmp(mistakes, "ERR ", strlen("ERR ")) == 0)
-        mistakes += strlen("ERR ");
-    for (const char *end; (end = strstr(mistakes, ERROR_SEPARATOR));) {
-        report("%.*s", (int)(end - mistakes), mistakes);
-        mistakes = end + strlen(ERROR_SEPARATOR);
-    }
-    report("%s", mistakes);
+    report_config_mistakes();
     report("the old config stays in force");
     return EXIT_FAILED;
 }

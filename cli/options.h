@@ -21,6 +21,8 @@ enum option_id {
     OPTION_ALL,
     OPTION_NOW,
     OPTION_FOR,
+    OPTION_CANARY,
+    OPTION_FORCE,
     OPTION_YES,
     OPTION_JSON,
     OPTION_SOCKET,

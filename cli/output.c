@@ -99,6 +99,12 @@ void describe_field(struct buffer *out, const char *name, json_t *value)
         describe_time(out, json_integer_value(value));
     } else if (json_is_integer(value) && ends_with(name, "_ms")) {
         describe_duration(out, json_integer_value(value));
+    } else if (json_is_real(value) && ends_with(name, "_ms")) {
+        double ms = json_real_value(value);
+        if (ms < 999.5)
+            buffer_printf(out, "%.3gms", ms);
+        else
+            buffer_printf(out, "%.1fs", ms / 1000);
     } else if (json_is_array(value)) {
         for (size_t i = 0; i < json_array_size(value); i++) {
             buffer_append_string(out, i ? ", " : "");

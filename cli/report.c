@@ -100,3 +100,17 @@ int confirm(const char *question)
     report("nothing was changed");
     return EXIT_FAILED;
 }
+
+int report_config_mistakes(void)
+{
+    static const char separator[] = " | ";
+    const char *mistakes = executor_last_error();
+    if (strncmp(mistakes, "ERR ", strlen("ERR ")) == 0)
+        mistakes += strlen("ERR ");
+    for (const char *end; (end = strstr(mistakes, separator));) {
+        report("%.*s", (int)(end - mistakes), mistakes);
+        mistakes = end + strlen(separator);
+    }
+    report("%s", mistakes);
+    return EXIT_FAILED;
+}

@@ -18,6 +18,8 @@ int report_usage(const char *format, ...) PRINTF_LIKE(1);
 /* The library's last error, unless `code` is EXECUTOR_OK. */
 int report_code(enum executor_code code);
 int report_task_code(int64_t id, enum executor_code code);
+/* The library's last error, which lists the mistakes in a config. */
+int report_config_mistakes(void);
 
 int exit_status_of(enum executor_code code);
 /* The status of a command that did two things. */

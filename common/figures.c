@@ -131,3 +131,14 @@ void figures_add(struct figures *total, const struct figures *part)
     histogram_add(&total->queue_wait, &part->queue_wait);
     histogram_add(&total->run_time, &part->run_time);
 }
+
+void figures_subtract(struct figures *figures, const struct figures *earlier)
+{
+    for (size_t i = 0; i < FIGURES_FIELDS; i++) {
+        uint64_t *value = member(figures, &figures_fields[i]);
+        if (figures_fields[i].kind == FIGURE_COUNTER)
+            *value -= MIN(*value, figures_get(earlier, &figures_fields[i]));
+    }
+    histogram_subtract(&figures->queue_wait, &earlier->queue_wait);
+    histogram_subtract(&figures->run_time, &earlier->run_time);
+}

@@ -62,3 +62,5 @@ void figures_format(struct buffer *out, const struct figures *figures);
 bool figures_parse(struct slice text, struct figures *figures);
 /* Sums all but oldest_wait_ns, which is the larger, and the busy threads, which stay total's. */
 void figures_add(struct figures *total, const struct figures *part);
+/* Leaves the counters and histograms of what has happened since `earlier`. */
+void figures_subtract(struct figures *figures, const struct figures *earlier);

@@ -1,5 +1,6 @@
 #include "daemon/daemon.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -10,7 +11,9 @@
 #include "daemon/server/reloader.h"
 #include "daemon/server/server.h"
 
-/* How long killed attempts get to report back, and then the threads to leave. */
+/* How long killed attempts get to report back. */
+#define KILL_GRACE SECOND
+/* How long the threads get to leave, and the disk to answer. */
 #define GRACE (2 * SECOND)
 
 struct daemon {
@@ -41,6 +44,8 @@ static void enter(struct daemon *daemon, enum registry_phase phase)
                           daemon->phase_end.due_ns - GRACE > loop_now(daemon->services.loop);
     if (phase == REGISTRY_DRAINING)
         end_phase_in(daemon, registry_config(registry)->shutdown_timeout_ns);
+    else if (phase == REGISTRY_KILLING)
+        end_phase_in(daemon, KILL_GRACE);
     else if (!keeps_deadline)
         end_phase_in(daemon, GRACE);
     daemon->phase = phase;
@@ -70,6 +75,9 @@ static void phase_timed_out(struct timer *timer)
     struct daemon *daemon = CONTAINER_OF(timer, struct daemon, phase_end);
     if (daemon->phase == REGISTRY_DRAINING)
         log_warning("shutdown_timeout has passed; stopping the tasks that still run");
+    /* What has outlasted SIGKILL will not end by being given more time. */
+    if (daemon->phase == REGISTRY_KILLING)
+        hurry(daemon);
     hurry(daemon);
 }
 
@@ -197,6 +205,7 @@ static void serve(struct daemon *daemon)
 static void free_parts(struct daemon *daemon)
 {
     struct services *services = &daemon->services;
+    loop_forget(services->loop);
     server_free(services->server);
     reloader_free(services->reloader);
     if (services->registry)
@@ -207,10 +216,26 @@ static void free_parts(struct daemon *daemon)
     loop_free(services->loop);
 }
 
-int daemon_run(const char *path, struct config *config)
+static void prepare_process(void)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    /* A reload that is asked for during the start waits; it must not end the process. */
+    sigset_t reload;
+    sigemptyset(&reload);
+    sigaddset(&reload, SIGHUP);
+    sigprocmask(SIG_BLOCK, &reload, NULL);
+    /* With standard error closed, the log would go to whatever is opened next. */
+    int fd;
+    do
+        fd = open("/dev/null", O_RDWR);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    close(fd);
+}
+
+int daemon_run(const char *path, struct config *config)
+{
+    prepare_process();
     char *database = must(strdup(config->database));
     config_free(config);
 

@@ -124,6 +124,16 @@ void loop_cancel_deferred(struct loop *loop, struct loop_call *call)
     call->prev = NULL;
 }
 
+void loop_forget(struct loop *loop)
+{
+    if (!loop)
+        return;
+    while (!RB_EMPTY(&loop->timers))
+        timer_set(loop, RB_ROOT(&loop->timers), NEVER);
+    while (loop->deferred)
+        loop_cancel_deferred(loop, loop->deferred);
+}
+
 void loop_post(struct loop *loop, struct loop_call *call)
 {
     call->next = atomic_load(&loop->posted);

@@ -50,6 +50,9 @@ void timer_advance(struct loop *loop, struct timer *timer, int64_t due_ns);
 /* Runs the call once before the loop next waits, however often it was deferred. */
 void loop_defer(struct loop *loop, struct loop_call *call);
 void loop_cancel_deferred(struct loop *loop, struct loop_call *call);
+/* Drops every timer and deferred call, so that their owners can be freed in any order. Takes
+ * NULL. */
+void loop_forget(struct loop *loop);
 
 /* From any thread: has the loop run the call. One thread's calls keep their order. */
 void loop_post(struct loop *loop, struct loop_call *call);

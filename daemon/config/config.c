@@ -154,6 +154,15 @@ struct config *config_load(const char *path, struct buffer *errors)
     return config;
 }
 
+const struct executor_config *config_find_type(const struct config *config, const char *name)
+{
+    int builtin = spelling_find(name, settings_builtin_names);
+    for (size_t i = 0; i < config->type_count; i++)
+        if (strcmp(config->types[i].name, name) == 0)
+            return &config->types[i];
+    return builtin < 0 ? NULL : config_find_type(config, settings_builtin_names[builtin]);
+}
+
 static void free_principals(struct principals *principals)
 {
     free(principals->users);
@@ -178,6 +187,9 @@ void config_free(struct config *config)
         free_executor(&config->executors[i]);
     for (size_t i = 0; i < config->resource_count; i++)
         free(config->resources[i].name);
+    for (size_t i = 0; i < config->type_count; i++)
+        free_executor(&config->types[i]);
+    free(config->types);
     free(config->executors);
     free(config->resources);
     free_principals(&config->admins);

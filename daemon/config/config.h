@@ -75,16 +75,29 @@ struct config {
     size_t resource_count;
     struct executor_config *executors; /* in the file's order */
     size_t executor_count;
+    /* Each type, built-in ones last, as the embedded executor that it would make. */
+    struct executor_config *types;
+    size_t type_count;
 };
 
 /* Returns the config, or NULL with a line in `errors` for each mistake. Any thread. */
 struct config *config_load(const char *path, struct buffer *errors);
 void config_free(struct config *config);
+/* NULL if there is none. */
+const struct executor_config *config_find_type(const struct config *config, const char *name);
+bool is_valid_name(const char *text);
+
 /* What --print shows. Secrets are left out. */
 json_t *config_to_json(const struct config *config);
+/* Its parts: all but the executors, and an executor but for its settings. */
+json_t *daemon_keys_to_json(const struct config *config);
+json_t *executor_keys_to_json(const struct executor_config *executor);
 /* An executor's resolved settings, as in config_to_json(). */
 json_t *settings_to_json(const struct settings *settings);
 
+const char *handler_kind_name(enum handler_kind kind);
+/* Whether they differ in what is never printed. */
+bool handler_secrets_differ(const struct handler_config *a, const struct handler_config *b);
 bool handler_config_equal(const struct handler_config *a, const struct handler_config *b);
 void handler_config_copy(struct handler_config *to, const struct handler_config *from);
 void handler_config_free(struct handler_config *config);

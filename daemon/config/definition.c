@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include "daemon/config/principals.h"
+
 #define LONGEST_TYPE_CHAIN 32
 
 struct type {
@@ -216,6 +218,34 @@ static void read_type(struct loader *loader, struct type *type, unsigned descend
     type->progress = TYPE_READ;
 }
 
+static void export_type(struct loader *loader, const char *name,
+                        const struct definition *definition)
+{
+    struct config *config = loader->config;
+    config->types[config->type_count++] = (struct executor_config){
+        .name = must(strdup(name)),
+        .type = must(strdup(name)),
+        .settings = settings_layer_resolve(&definition->layer, config->cpus, false),
+        .layer = definition->layer,
+        .uses = NEW(char *),
+        .allow = read_principals(loader, definition->keys[KEY_ALLOW]),
+    };
+}
+
+static void export_types(struct loader *loader)
+{
+    size_t count = HASH_COUNT(loader->types);
+    for (const char *const *name = settings_builtin_names; *name; name++)
+        count++;
+    loader->config->types = NEW_ARRAY(struct executor_config, count);
+    for (const struct name *name = loader->types; name; name = name->hh.next)
+        export_type(loader, name->text, &((struct type *)name->value)->definition);
+    for (const char *const *name = settings_builtin_names; *name; name++) {
+        struct definition builtin = {.layer = loader->defaults};
+        export_type(loader, inherit_builtin(&builtin, *name), &builtin);
+    }
+}
+
 void read_types(struct loader *loader, const struct entry *types)
 {
     const struct node *mapping = read_mapping(loader, types);
@@ -226,6 +256,7 @@ void read_types(struct loader *loader, const struct entry *types)
     }
     for (const struct name *name = loader->types; name; name = name->hh.next)
         read_type(loader, name->value, 0);
+    export_types(loader);
 }
 
 void read_definition(struct loader *loader, const struct entry *entry,

@@ -7,6 +7,13 @@ static bool strings_equal(const char *a, const char *b)
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
+bool handler_secrets_differ(const struct handler_config *a, const struct handler_config *b)
+{
+    return a->kind == b->kind && a->kind != HANDLER_NONE &&
+           !(string_list_equal(a->env, b->env) && string_list_equal(a->headers, b->headers) &&
+             strings_equal(a->url, b->url));
+}
+
 bool handler_config_equal(const struct handler_config *a, const struct handler_config *b)
 {
     return a->kind == b->kind && string_list_equal(a->argv, b->argv) &&

@@ -120,10 +120,15 @@ struct entry *read_items(struct loader *loader, const struct entry *entry)
     return items;
 }
 
+bool is_valid_name(const char *text)
+{
+    size_t size = strspn(text, NAME_CHARACTERS);
+    return size && size <= LONGEST_NAME && !text[size];
+}
+
 bool check_name(struct loader *loader, const struct node *key)
 {
-    size_t size = strspn(key->text, NAME_CHARACTERS);
-    if (size && size <= LONGEST_NAME && !key->text[size])
+    if (is_valid_name(key->text))
         return true;
     REPORT(loader, key, "\"%.60s\" cannot be a name; use 1 to %d letters, digits, _, - and .",
            key->text, LONGEST_NAME);

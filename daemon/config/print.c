@@ -113,9 +113,14 @@ static json_t *url_to_json(const char *text)
     return json;
 }
 
+const char *handler_kind_name(enum handler_kind kind)
+{
+    return kind == HANDLER_NONE ? "embedded" : key_names[kind];
+}
+
 static void put_handler(json_t *json, const struct handler_config *handler)
 {
-    const char *kind = handler->kind == HANDLER_NONE ? "embedded" : key_names[handler->kind];
+    const char *kind = handler_kind_name(handler->kind);
     put(json, "handler", json_string(kind));
     if (handler->kind == HANDLER_NONE)
         return;
@@ -146,22 +151,20 @@ static json_t *principals_to_json(const struct principals *principals)
     return json;
 }
 
-static json_t *executor_to_json(const struct executor_config *executor)
+json_t *executor_keys_to_json(const struct executor_config *executor)
 {
     json_t *json = json_object();
     put(json, "type", text_to_json(executor->type));
     put_handler(json, &executor->handler);
-    if (json_object_update_new(json, settings_to_json(&executor->settings)) < 0)
-        out_of_memory();
     put(json, "overflow_to", text_to_json(executor->overflow_to));
     put(json, "uses", list_to_json(executor->uses));
     put(json, "allow", principals_to_json(&executor->allow));
     return json;
 }
 
-json_t *config_to_json(const struct config *config)
+json_t *daemon_keys_to_json(const struct config *config)
 {
-    json_t *json = json_object(), *resources = json_object(), *executors = json_object();
+    json_t *json = json_object(), *resources = json_object();
     put(json, "socket", text_to_json(config->socket));
     put(json, "database", text_to_json(config->database));
     put(json, "socket_group",
@@ -171,9 +174,19 @@ json_t *config_to_json(const struct config *config)
     put(json, "cpus", json_integer(config->cpus));
     for (size_t i = 0; i < config->resource_count; i++)
         put(resources, config->resources[i].name, json_integer(config->resources[i].limit));
-    for (size_t i = 0; i < config->executor_count; i++)
-        put(executors, config->executors[i].name, executor_to_json(&config->executors[i]));
     put(json, "resources", resources);
+    return json;
+}
+
+json_t *config_to_json(const struct config *config)
+{
+    json_t *json = daemon_keys_to_json(config), *executors = json_object();
+    for (size_t i = 0; i < config->executor_count; i++) {
+        json_t *executor = executor_keys_to_json(&config->executors[i]);
+        if (json_object_update_new(executor, settings_to_json(&config->executors[i].settings)) < 0)
+            out_of_memory();
+        put(executors, config->executors[i].name, executor);
+    }
     put(json, "executors", executors);
     return json;
 }

@@ -155,6 +155,7 @@ bool admit_task(struct task *task)
         return true;
     switch (executor->settings.pool.reject) {
     case POOL_CALLER_RUNS:
+        executor->counters.caller_runs++;
         task->slot.urgent = true;
         accept_regardless(task, true);
         break;
@@ -204,7 +205,9 @@ void admit_blocked(struct executor *executor)
         }
         DL_DELETE(waiting, task);
         timer_set(executor->registry->loop, &task->timer, NEVER);
-        if (!submit_try(task))
+        if (task->call && task->request->caller->gone)
+            submit_refuse(task, "CANCELLED", "the caller has gone");
+        else if (!submit_try(task))
             admit_block(task);
     }
 }

@@ -10,6 +10,8 @@ struct bulk {
     bool purge;
     enum task_state state; /* purge */
     bool now;              /* retry */
+    uint64_t first_new_id;
+    int64_t began_ms;
 
     struct request each; /* stands for all the single requests at once */
     uint64_t ids[PAGE];
@@ -20,10 +22,22 @@ struct bulk {
     struct loop_call next_page;
 };
 
+static bool is_meant(const struct bulk *bulk, const struct task_record *record)
+{
+    if (record->id >= bulk->first_new_id)
+        return false;
+    if (bulk->purge)
+        return true;
+    /* A task that this has retried may fail again, and turn up on a later page. */
+    bool ran_since = record->started_ms > bulk->began_ms &&
+                     record->started_ms <= registry_ms_of(bulk->registry, clock_now_ns());
+    return !ran_since && (record->state == TASK_FAILED || record->attempts > 0);
+}
+
 static void see(struct scan *scan, const struct task_view *view)
 {
     struct bulk *bulk = CONTAINER_OF(scan, struct bulk, scan);
-    if (bulk->purge || view->record.state == TASK_FAILED || view->record.attempts > 0)
+    if (is_meant(bulk, &view->record))
         bulk->ids[bulk->id_count++] = view->record.id;
 }
 
@@ -81,7 +95,11 @@ static void act_on_page(struct scan *scan, bool failed)
 static void begin(struct bulk *bulk, struct registry *registry, struct request *request,
                   struct slice executor, unsigned states)
 {
-    bulk->scan = (struct scan){.see = see, .page_done = act_on_page};
+    /* Purging a key's first task would let the next one start, and move it out of the scan's way.
+     */
+    bulk->scan = (struct scan){.see = see, .page_done = act_on_page, .behind_key_first = true};
+    bulk->first_new_id = store_next_id(registry->store) ?: UINT64_MAX;
+    bulk->began_ms = registry_ms_of(registry, clock_now_ns());
     bulk->registry = registry;
     bulk->request = request;
     bulk->each = (struct request){request->caller, count_answer, .set_load = ignore_load};

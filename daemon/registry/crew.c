@@ -1,5 +1,6 @@
 #include "daemon/registry/crew.h"
 
+#include "daemon/registry/health.h"
 #include "daemon/registry/outcome.h"
 
 /* One pool thread's. The loop may follow `task`: it is cleared before the loop hears of the end. */
@@ -33,7 +34,7 @@ static void run(void *context, void *thread, struct pool_task *slot)
     int64_t now_ns = clock_now_ns();
     if (now_ns >= task->expires_ns || atomic_load(&attempt->stop) != STOP_NONE)
         return;
-    attempt->deadline_ns = task->budget_end_ns =
+    attempt->deadline_ns =
         MIN(attempt->deadline_ns, clock_add(now_ns, atomic_load(&crew->timeout_ns)));
     atomic_store_explicit(&task->started_ns, now_ns, memory_order_release);
     atomic_store_explicit(&seat->task, task, memory_order_release);
@@ -109,6 +110,7 @@ void crew_configure(struct executor *executor)
         .config = &executor->config->handler,
         .kill_after_ns = executor->settings.kill_after_ns,
         .max_result = executor->registry->config->max_payload,
+        .starts = {executor->registry->loop, health_note_start, executor},
     };
     struct crew *crew = executor->crew ?: NEW(struct crew);
     crew->kind = options.config->kind;

@@ -2,9 +2,9 @@
 
 #include "daemon/registry/admit.h"
 #include "daemon/registry/crew.h"
-#include "daemon/registry/health.h"
-#include "daemon/registry/parents.h"
+#include "daemon/registry/instances.h"
 #include "daemon/registry/scheduler.h"
+#include "daemon/tuning/tuning.h"
 
 bool executor_is_hosted(const struct executor *executor)
 {
@@ -51,6 +51,9 @@ static void tend(struct loop_call *call)
         int64_t feed_ns = feed_tend(executor);
         next_ns = MIN(next_ns, feed_ns);
     }
+    if (registry->phase == REGISTRY_CLOSED)
+        instances_apply(executor, false);
+    executor_keep_observing(executor);
     admit_blocked(executor);
     drains_review(executor);
     timer_set(registry->loop, &executor->wake, next_ns);
@@ -68,40 +71,16 @@ static void pause_changed(struct override *override)
     executor_touch(executor);
 }
 
-static struct governor_rules rules_of(const struct executor *executor)
+struct executor *executor_find(const struct registry *registry, struct slice name)
 {
-    return (struct governor_rules){executor->settings.cooldown_ns, executor->settings.max_step};
-}
-
-/* Puts in force what the governor allows. */
-static void apply_settings(struct executor *executor)
-{
-    struct loop *loop = executor->registry->loop;
-    struct sizes before = governor_current(&executor->governor);
-    executor->pending = governor_advance(&executor->governor, rules_of(executor), loop_now(loop));
-    timer_set(loop, &executor->resize, executor->pending.until_ns);
-    struct sizes after = governor_current(&executor->governor);
-    executor->settings.pool.core = after.core;
-    executor->settings.pool.max = after.max;
-    if (before.core != after.core || before.max != after.max)
-        log_info("%s: resized from core %u, max %u to core %u, max %u", executor->name, before.core,
-                 before.max, after.core, after.max);
-    if (executor_is_hosted(executor))
-        crew_configure(executor);
-    executor_touch(executor);
-}
-
-static void resize(struct timer *timer)
-{
-    struct executor *executor = CONTAINER_OF(timer, struct executor, resize);
-    apply_settings(executor);
-    parents_review(executor->registry);
+    struct executor *executor;
+    HASH_FIND(hh, registry->executors, name.data, name.size, executor);
+    return executor;
 }
 
 struct executor *executor_named(struct registry *registry, const char *name)
 {
-    struct executor *executor;
-    HASH_FIND_STR(registry->executors, name, executor);
+    struct executor *executor = executor_find(registry, slice_of(name));
     if (executor)
         return executor;
     executor = must(malloc(sizeof *executor));
@@ -111,8 +90,6 @@ struct executor *executor_named(struct registry *registry, const char *name)
         /* Until a config says how long, everything is kept. */
         .settings = {.durable = true, .keep_ns = NEVER, .keep_bytes = UINT64_MAX},
         .queue = store_queue(registry->store, name),
-        .pending.until_ns = NEVER,
-        .resize.fire = resize,
         .tend.run = tend,
         .wake.fire = wake,
         .pause = {.registry = registry, .changed = pause_changed},
@@ -128,8 +105,7 @@ struct executor *executor_named(struct registry *registry, const char *name)
 struct executor *executor_for_request(struct registry *registry, struct request *request,
                                       struct slice name)
 {
-    struct executor *executor;
-    HASH_FIND(hh, registry->executors, name.data, name.size, executor);
+    struct executor *executor = executor_find(registry, name);
     if (!executor || !executor_is_visible(executor))
         answer_error(request, "NOTFOUND", "no executor is named '%.*s'", QUOTED(name));
     else if (!executor_allows(executor, request->caller))
@@ -140,51 +116,11 @@ struct executor *executor_for_request(struct registry *registry, struct request 
     return NULL;
 }
 
-static void adopt_settings(struct executor *executor, const struct executor_config *config,
-                           bool is_new)
-{
-    struct sizes sizes = {config->settings.pool.core, config->settings.pool.max};
-    bool reordered = config->settings.pool.order != executor->settings.pool.order;
-    if (reordered)
-        feed_shelve_all(executor);
-    executor->settings = config->settings;
-    if (reordered)
-        feed_rewind(executor);
-    if (is_new)
-        governor_init(&executor->governor, sizes);
-    governor_request(&executor->governor, rules_of(executor), sizes,
-                     loop_now(executor->registry->loop));
-    /* Before the pool grows, so that its new threads meet the new limits. */
-    scheduler_set_uses(executor, config->uses);
-    apply_settings(executor);
-    scheduler_set_gate(executor);
-    health_review(executor);
-}
-
-void executor_configure(struct executor *executor, const struct executor_config *config)
-{
-    struct registry *registry = executor->registry;
-    bool is_new = !executor->config;
-    executor->config = config;
-    executor->overflow =
-        config && config->overflow_to ? executor_named(registry, config->overflow_to) : NULL;
-    if (config) {
-        adopt_settings(executor, config, is_new);
-    } else {
-        executor->pending.until_ns = NEVER;
-        timer_set(registry->loop, &executor->resize, NEVER);
-    }
-    if (!executor_is_hosted(executor))
-        feed_shelve_all(executor);
-    const struct store_counts *counts = &executor->queue->counts;
-    if (executor_backlog(executor) > 0 || counts->kept > 0 || counts->unique_keys > 0)
-        sweep_by(executor, loop_now(registry->loop));
-    executor_touch(executor);
-}
-
 void executor_free(struct executor *executor)
 {
     blob_unref(executor->outage_reason);
+    tuning_free(executor->tuning);
+    free(executor->departed);
     free(executor->uses);
     free(executor->name);
     free(executor);

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "daemon/registry/feed.h"
-#include "daemon/registry/governor.h"
 #include "daemon/registry/overrides.h"
 #include "daemon/registry/pacing.h"
+#include "daemon/registry/sizing.h"
 
 struct executor_counters {
-    uint64_t submitted, rejected, overflowed;
-    uint64_t ended[TASK_STATES]; /* under TASK_DELAYED, the attempts that are retried */
+    uint64_t submitted, overflowed, caller_runs, deadlocks;
+    uint64_t rejected, rejected_shutdown;  /* the first includes the second */
+    uint64_t ended[TASK_STATES];           /* under TASK_DELAYED, the attempts that are retried */
+    struct histogram queue_wait, run_time; /* of the attempts that have ended */
 };
 
 struct executor {
@@ -16,16 +18,25 @@ struct executor {
     struct registry *registry;
     const struct executor_config *config; /* or NULL */
     struct settings settings;             /* the last it had, with the sizes in force */
-    uint64_t revision;                    /* of the last config that had it */
+    struct tuning *tuning;                /* or NULL */
+    bool listed;                          /* in the file */
     struct executor *overflow;
     struct crew *crew; /* NULL unless it is hosted, or was and still has tasks in memory */
     struct store_queue *queue;
     struct executor_counters counters;
     struct log_limit failure_log;
 
-    struct governor governor;
-    struct governor_wait pending;
-    struct timer resize;
+    struct sizing sizing;
+    struct timer observation; /* for the autoscaler */
+
+    /* An embedded one's. */
+    struct instance *instances;
+    uint32_t instance_count;
+    struct figures *departed; /* the counts of those that have left; or NULL */
+    uint64_t canary_changes;
+    bool adopted; /* a service opened a name that the file lacks, and `config` is its type */
+    bool was_adopted;
+    uid_t adopted_for;
 
     struct loop_call tend;
     struct timer wake;
@@ -56,6 +67,7 @@ struct executor {
     uint32_t probed_count;
     struct circuit outage; /* the handler cannot start */
     struct blob *outage_reason;
+    bool outage_mended;     /* the handler has started since it last failed to */
     struct resource **uses; /* ends in NULL */
     uint32_t holding;       /* what it counts for in each of them */
     uint64_t in_line_since; /* the registry's `grants` at that time */
@@ -68,6 +80,7 @@ struct executor {
     UT_hash_handle hh;
 };
 
+struct executor *executor_find(const struct registry *registry, struct slice name);
 /* Finds or adds one. */
 struct executor *executor_named(struct registry *registry, const char *name);
 /* One that the caller may use. Otherwise answers the request and returns NULL. */
@@ -77,6 +90,12 @@ void executor_free(struct executor *executor);
 
 /* With NULL, it has left the config. */
 void executor_configure(struct executor *executor, const struct executor_config *config);
+void executor_adopt(struct executor *executor, const struct executor_config *type, uid_t user);
+/* After its tuning has changed. `force` skips the governor's hold and steps. */
+void executor_apply(struct executor *executor, bool force);
+/* Its own, or else one of its instances'. */
+struct pending executor_pending(const struct executor *executor);
+void executor_keep_observing(struct executor *executor);
 /* Has it catch up with any change before the loop next waits. */
 void executor_touch(struct executor *executor);
 
@@ -85,6 +104,10 @@ bool executor_is_hosted(const struct executor *executor);
 bool executor_is_visible(const struct executor *executor);
 bool executor_allows(const struct executor *executor, const struct caller *caller);
 uint64_t executor_backlog(const struct executor *executor);
+/* Its pool's, or the sum of its instances'; without the busy threads. */
+void executor_figures(const struct executor *executor, struct figures *figures);
+/* The tasks, in memory or not, that wait for nothing but a thread. */
+uint64_t executor_lacking_threads(const struct executor *executor);
 
 static inline struct executor *executor_of_queue(const struct store_queue *queue)
 {

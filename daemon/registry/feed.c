@@ -33,6 +33,8 @@ static void leave_on_disk(struct executor *executor, struct pool_rank rank)
 void feed_shelve(struct task *task)
 {
     leave_on_disk(task->executor, task->slot.rank);
+    if (task->executor->registry->phase != REGISTRY_OPEN)
+        keys_stored_task_left(task);
     task_retire(task);
 }
 
@@ -62,7 +64,11 @@ void feed_receive(struct task *task)
     bool ready = task->record.state == TASK_QUEUED && !task->record.behind_key;
     sweep_for(executor, &task->record);
     executor_touch(executor);
-    if (!ready || task_find(executor->registry, task->record.id)) {
+    if (task_find(executor->registry, task->record.id)) {
+        task_free(task);
+    } else if (!ready) {
+        if (task->record.state == TASK_FAILED) /* the store found it unreadable */
+            task_announce(task);
         task_free(task);
     } else if (!belongs_in_memory(task) && !task->record.cancelling) {
         leave_on_disk(executor, task->slot.rank);

@@ -29,7 +29,7 @@ static int64_t held_until(const struct governor *governor, struct governor_rules
     return MAX(size_held_until(&governor->core, rules), size_held_until(&governor->max, rules));
 }
 
-static bool is_settled(const struct governor *governor)
+bool governor_is_settled(const struct governor *governor)
 {
     return governor->core.current == governor->core.target &&
            governor->max.current == governor->max.target;
@@ -59,17 +59,17 @@ void governor_request(struct governor *governor, struct governor_rules rules, st
     governor->contested |= held_until(governor, rules) > now_ns;
 }
 
-static uint32_t next_step(const struct governed_size *size, uint32_t max_step)
+uint32_t governed_size_next(const struct governed_size *size, struct governor_rules rules)
 {
-    if (max_step == 0)
+    if (rules.max_step == 0 || rules.cooldown_ns == 0)
         return size->target;
-    uint32_t left = max_step - MIN(size->stepped, max_step);
+    uint32_t left = rules.max_step - MIN(size->stepped, rules.max_step);
     if (size->target > size->current)
         return size->current + MIN(left, size->target - size->current);
     return size->current - MIN(left, size->current - size->target);
 }
 
-static void move_size(struct governed_size *size, uint32_t value, unsigned cooldowns,
+void governed_size_move(struct governed_size *size, uint32_t value, unsigned cooldowns,
                       int64_t now_ns)
 {
     if (value == size->current)
@@ -89,8 +89,8 @@ static void move_pair(struct governor *governor, struct sizes sizes, int64_t now
         governor->cooldowns = MIN(2 * governor->cooldowns, LONGEST_HOLD_COOLDOWNS);
     governor->contested = false;
     governor->active_ns = now_ns;
-    move_size(&governor->core, sizes.core, governor->cooldowns, now_ns);
-    move_size(&governor->max, sizes.max, governor->cooldowns, now_ns);
+    governed_size_move(&governor->core, sizes.core, governor->cooldowns, now_ns);
+    governed_size_move(&governor->max, sizes.max, governor->cooldowns, now_ns);
 }
 
 void governor_force(struct governor *governor, int64_t now_ns)
@@ -105,8 +105,8 @@ static void take_step(struct governor *governor, struct governor_rules rules, in
         governor->step_began_ns = now_ns;
         governor->core.stepped = governor->max.stepped = 0;
     }
-    uint32_t max_step = rules.cooldown_ns ? rules.max_step : 0;
-    uint32_t core = next_step(&governor->core, max_step), max = next_step(&governor->max, max_step);
+    uint32_t core = governed_size_next(&governor->core, rules);
+    uint32_t max = governed_size_next(&governor->max, rules);
     /* One of the two may have less of its step left: the other must not pass it. */
     if (core > max && core > governor->core.current)
         core = max;
@@ -119,9 +119,9 @@ struct governor_wait governor_advance(struct governor *governor, struct governor
     int64_t hold_end_ns = held_until(governor, rules);
     if (hold_end_ns > now_ns)
         return (struct governor_wait){hold_end_ns, .reversal = true};
-    if (!is_settled(governor))
+    if (!governor_is_settled(governor))
         take_step(governor, rules, now_ns);
-    if (is_settled(governor))
+    if (governor_is_settled(governor))
         return (struct governor_wait){.until_ns = NEVER};
     return (struct governor_wait){.until_ns = after_cooldowns(governor->step_began_ns, 1, rules)};
 }

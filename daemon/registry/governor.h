@@ -45,6 +45,12 @@ void governor_force(struct governor *governor, int64_t now_ns);
 /* Moves as far as the rules allow now, and says when to call again. */
 struct governor_wait governor_advance(struct governor *governor, struct governor_rules rules,
                                       int64_t now_ns);
+bool governor_is_settled(const struct governor *governor);
+
+/* The value nearest its target that is left of this cooldown's step. */
+uint32_t governed_size_next(const struct governed_size *size, struct governor_rules rules);
+void governed_size_move(struct governed_size *size, uint32_t value, unsigned cooldowns,
+                        int64_t now_ns);
 
 static inline struct sizes governor_current(const struct governor *governor)
 {

@@ -119,7 +119,8 @@ static void purge(const struct visit *visit, struct sighting *sighting)
         sighting->task->purged = true;
         cancel_and_confirm(visit, sighting->task, "it was purged", confirm_one);
     } else {
-        refuse(visit, TASK_RUNNING, "cancel it first");
+        bool stopping = sighting->task->overdue || sighting->task->record.cancelling;
+        refuse(visit, TASK_RUNNING, stopping ? "it is still being stopped" : "cancel it first");
     }
 }
 
@@ -147,6 +148,7 @@ static void retry(const struct visit *visit, struct sighting *sighting)
         write_and_confirm(visit, requeue, confirm_one);
     } else if (sighting->task) {
         task_withdraw(sighting->task);
+        sighting->task->record.due_ms = 0;
         task_enqueue(sighting->task);
         confirm_one(visit->request);
     } else {

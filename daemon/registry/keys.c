@@ -1,5 +1,7 @@
 #include "daemon/registry/keys.h"
 
+#include "daemon/registry/outcome.h"
+
 /* One key's tasks in the order accepted. Only the first may be anywhere but PLACE_KEY. */
 struct key_chain {
     struct executor *executor;
@@ -43,15 +45,18 @@ static void release(struct task *task)
 static void store_answered(struct store_op *op)
 {
     struct key_chain *chain = CONTAINER_OF(op, struct key_chain, op);
-    struct loop *loop = chain->executor->registry->loop;
+    struct registry *registry = chain->executor->registry;
     struct task *first = chain->tasks;
     chain->asking = false;
     if (!first || first->slot.rank.sequence != chain->asked_for)
         advance_soon(chain);
     else if (op->status != STORE_OK && op->status != STORE_NOT_FOUND)
-        timer_set(loop, &chain->retry, loop_now(loop) + STORE_RETRY_NS);
+        timer_set(registry->loop, &chain->retry, loop_now(registry->loop) + STORE_RETRY_NS);
     else if (op->status == STORE_NOT_FOUND || op->existing_id > chain->asked_for)
         release(first);
+    else if (registry->phase != REGISTRY_OPEN && !task_find(registry, op->existing_id) &&
+             task_withdraw(first))
+        task_cancel(first, CANCELLED_BY_STOP);
 }
 
 static void ask_store(struct key_chain *chain)
@@ -153,7 +158,13 @@ void keys_leave(struct task *task)
     advance_soon(chain);
 }
 
-void keys_stored_task_ended(const struct task *task)
+void keys_review_for_stop(struct executor *executor)
+{
+    for (struct key_chain *chain = executor->keys; chain; chain = chain->hh.next)
+        advance_soon(chain);
+}
+
+void keys_stored_task_left(const struct task *task)
 {
     struct key_chain *chain = find_chain(task);
     if (chain)

@@ -11,4 +11,7 @@ void keys_join(struct task *task);
 /* For a ready durable task: parks it if an earlier task in memory has its key. */
 bool keys_hold_back(struct task *task);
 void keys_leave(struct task *task);
-void keys_stored_task_ended(const struct task *task);
+/* Has those that wait behind this durable task look again. */
+void keys_stored_task_left(const struct task *task);
+/* Cancels those that wait behind a durable task that will not run before the stop. */
+void keys_review_for_stop(struct executor *executor);

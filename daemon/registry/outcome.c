@@ -7,11 +7,19 @@
 #include "daemon/registry/scheduler.h"
 
 #define LONGEST_ERROR (16 * KIB)
+#define EXPIRED_WHILE_RUNNING "its deadline passed while it ran"
+
+static void leave_state(struct task *task, enum task_state state)
+{
+    struct task_record *record = &task->record;
+    blob_unref(task->shown.output);
+    task->shown = (struct task_shown){record->state, record->finished_ms, blob_ref(record->output)};
+    record->state = state;
+}
 
 void task_end(struct task *task, enum task_state state, struct blob *output)
 {
-    task->shown = task->record.state;
-    task->record.state = state;
+    leave_state(task, state);
     task->record.finished_ms = registry_now_ms(task->executor->registry);
     blob_replace(&task->record.output, output);
     task_settle(task);
@@ -26,6 +34,17 @@ void task_expire(struct task *task)
     task_end(task, TASK_EXPIRED,
              blob_printf("%s%s%s", cause, last_error ? "; last error: " : "",
                          last_error ? last_error->data : ""));
+}
+
+void task_show_as_expired(struct task *task)
+{
+    if (!task_is_running(task) || task->record.cancelling)
+        return;
+    task->overdue = true;
+    task->record.finished_ms = registry_now_ms(task->executor->registry);
+    blob_replace(&task->record.output, blob_printf(EXPIRED_WHILE_RUNNING));
+    struct task_view view = task_view(task);
+    waits_notify(&view);
 }
 
 void task_cancel(struct task *task, const char *reason)
@@ -73,8 +92,7 @@ static void fail(struct task *task, bool for_good)
         task_end(task, TASK_FAILED, blob_ref(record->output));
         return;
     }
-    task->shown = TASK_RUNNING;
-    record->state = TASK_DELAYED;
+    leave_state(task, TASK_DELAYED);
     record->due_ms = registry_ms_after(executor->registry, wait_ns);
     task_settle(task);
 }
@@ -93,7 +111,7 @@ static enum verdict verdict_of(const struct task *task)
     enum verdict verdict = task->attempt.verdict;
     /* A command starts afresh each time, so one that cannot start is a failure like any other. */
     if (verdict == VERDICT_UNAVAILABLE && task->executor->crew->kind == HANDLER_COMMAND)
-        verdict = VERDICT_RETRY;
+        verdict = task->attempt.lost_supervisor ? VERDICT_STOPPED : VERDICT_RETRY;
     /* Whatever the kill at the end of a stop looked like to the handler. */
     if (verdict == VERDICT_RETRY && task->executor->registry->phase >= REGISTRY_KILLING)
         return VERDICT_STOPPED;
@@ -103,8 +121,9 @@ static enum verdict verdict_of(const struct task *task)
 static void judge_failure(struct task *task, enum verdict verdict)
 {
     struct executor *executor = task->executor;
-    bool expired = verdict == VERDICT_TIMED_OUT && clock_now_ns() >= task_deadline_ns(task);
-    if (!expired)
+    bool late = clock_now_ns() >= task_deadline_ns(task);
+    bool expired = late && verdict == VERDICT_TIMED_OUT;
+    if (!late) /* A short deadline says nothing about the handler. */
         health_note(executor, verdict, task->record.output);
 
     if (verdict == VERDICT_UNAVAILABLE || (task->cut_off && task->durable)) {
@@ -122,7 +141,7 @@ static void judge_failure(struct task *task, enum verdict verdict)
     }
     task->record.attempts++;
     if (expired)
-        task_end(task, TASK_EXPIRED, blob_printf("its deadline passed while it ran"));
+        task_end(task, TASK_EXPIRED, blob_printf(EXPIRED_WHILE_RUNNING));
     else
         fail(task, verdict == VERDICT_FAILED);
 }
@@ -131,7 +150,11 @@ static void judge(struct task *task)
 {
     enum verdict verdict = verdict_of(task);
     struct blob *output = task->attempt.output;
-    if (task->record.cancelling) {
+    if (task->overdue) {
+        blob_unref(output);
+        task->record.attempts++;
+        task_end(task, TASK_EXPIRED, blob_ref(task->record.output));
+    } else if (task->record.cancelling) {
         blob_unref(output);
         task->record.attempts++;
         task_cancel(task, CANCELLED_ON_REQUEST);
@@ -156,9 +179,12 @@ void task_attempt_finished(struct loop_call *call)
     task->place = PLACE_NONE;
     task->slot.urgent = false;
     parent_finished(task);
-    scheduler_thread_freed(executor);
+    scheduler_thread_freed(task);
 
     if (started_ns) {
+        histogram_record(&executor->counters.queue_wait, started_ns - task->slot.ready_ns, 1);
+        histogram_record(&executor->counters.run_time,
+                         loop_now(executor->registry->loop) - started_ns, 1);
         task->record.state = TASK_RUNNING;
         task->record.started_ms = registry_ms_of(executor->registry, started_ns);
         if (task->attempt.verdict != VERDICT_UNAVAILABLE)

@@ -3,6 +3,9 @@
 #include "daemon/registry/kept.h"
 #include "daemon/registry/parents.h"
 #include "daemon/registry/scheduler.h"
+#include "daemon/tuning/file_changes.h"
+#include "daemon/tuning/history.h"
+#include "daemon/tuning/tuning.h"
 
 const struct config *registry_config(const struct registry *registry)
 {
@@ -54,58 +57,70 @@ static void configure_resources(struct registry *registry)
     }
 }
 
-static void put_in_force(struct registry *registry, struct config *config)
+static void configure_unlisted(struct executor *executor, bool at_start)
+{
+    const struct executor_config *type =
+        executor->adopted ? config_find_type(executor->registry->config, executor->config->type)
+                          : NULL;
+    executor->adopted = type != NULL;
+    if (!at_start && !executor->config)
+        return;
+    executor_configure(executor, type);
+    if (executor_backlog(executor) > 0)
+        log_warning("%s is not in the config; its %ju stored tasks wait until it is",
+                    executor->name, (uintmax_t)executor_backlog(executor));
+}
+
+static void put_in_force(struct registry *registry, struct config *config,
+                         const struct caller *caller)
 {
     struct config *old = registry->config;
+    file_changes_record(registry, config, caller);
     registry->config = config;
-    registry->revision++;
     configure_resources(registry);
+    for (struct executor *executor = registry->executors; executor; executor = executor->hh.next)
+        executor->listed = false;
     for (size_t i = 0; i < config->executor_count; i++) {
         struct executor *executor = executor_named(registry, config->executors[i].name);
-        executor->revision = registry->revision;
+        executor->listed = true;
+        executor->adopted = false;
         executor_configure(executor, &config->executors[i]);
     }
-    for (struct executor *executor = registry->executors; executor; executor = executor->hh.next) {
-        if (executor->revision == registry->revision || (old && !executor->config))
-            continue;
-        executor_configure(executor, NULL);
-        if (executor_backlog(executor) > 0)
-            log_warning("%s is not in the config; its %ju stored tasks wait until it is",
-                        executor->name, (uintmax_t)executor_backlog(executor));
-    }
+    for (struct executor *executor = registry->executors; executor; executor = executor->hh.next)
+        if (!executor->listed)
+            configure_unlisted(executor, !old);
     HASH_SORT(registry->executors, compare_names);
     config_free(old);
     parents_review(registry);
 }
 
-static char *why_not_in_force(const struct registry *registry, const struct config *config,
-                              const char *errors)
+static char *why_not_moved(const char *key, const char *old, const char *new)
+{
+    if (strcmp(old, new) == 0)
+        return NULL;
+    return format_string("`%s` cannot change while the daemon runs: restart it, or go back to %s",
+                         key, old);
+}
+
+char *registry_why_not_in_force(const struct registry *registry, const struct config *config)
 {
     const struct config *old = registry->config;
-    if (!config)
-        return must(strndup(errors, strlen(errors) - (errors[0] != '\0')));
-    if (strcmp(config->socket, old->socket) != 0)
-        return format_string("`socket` cannot change while the daemon runs: restart it, or go "
-                             "back to %s",
-                             old->socket);
-    if (strcmp(config->database, old->database) != 0)
-        return format_string("`database` cannot change while the daemon runs: restart it, or go "
-                             "back to %s",
-                             old->database);
     if (registry->phase != REGISTRY_OPEN)
         return format_string("the daemon is stopping");
-    return NULL;
+    return why_not_moved("socket", old->socket, config->socket)
+               ?: why_not_moved("database", old->database, config->database);
 }
 
 const char *registry_reconfigure(struct registry *registry, struct config *config,
-                                 const char *errors)
+                                 const char *errors, const struct caller *caller)
 {
     free(registry->config_error);
-    registry->config_error = why_not_in_force(registry, config, errors);
+    registry->config_error = config ? registry_why_not_in_force(registry, config)
+                                    : must(strndup(errors, strlen(errors) - (errors[0] != '\0')));
     if (registry->config_error)
         config_free(config);
     else
-        put_in_force(registry, config);
+        put_in_force(registry, config, caller);
     return registry->config_error;
 }
 
@@ -127,7 +142,9 @@ struct registry *registry_new(struct loop *loop, struct store *store, struct han
     for (struct store_queue *queue = store_queues(store); queue; queue = queue->next)
         executor_named(registry, queue->name);
     overrides_load(registry);
-    put_in_force(registry, config);
+    tunings_load(registry);
+    history_load(registry);
+    put_in_force(registry, config, NULL);
     return registry;
 }
 
@@ -150,6 +167,7 @@ void registry_free(struct registry *registry)
         free(resource->name);
         free(resource);
     }
+    history_free(registry->history);
     config_free(registry->config);
     free(registry->config_error);
     free(registry);

@@ -13,9 +13,9 @@ struct registry;
 struct registry *registry_new(struct loop *loop, struct store *store, struct handlers *handlers,
                               struct config *config);
 /* Takes over `config` and puts it in force, whole or not at all. With NULL, notes the `errors`
- * that the file has. Returns why the file is not in force, or NULL. */
+ * that the file has. Returns why the file is not in force, or NULL. `caller` asked, or is NULL. */
 const char *registry_reconfigure(struct registry *registry, struct config *config,
-                                 const char *errors);
+                                 const char *errors, const struct caller *caller);
 const struct config *registry_config(const struct registry *registry);
 bool registry_is_admin(const struct registry *registry, const struct caller *caller);
 
@@ -74,6 +74,19 @@ struct task_filter {
 void registry_list(struct registry *registry, struct request *request, struct task_filter filter,
                    uint32_t limit, struct slice cursor);
 
+struct join_terms {
+    const char *executor;
+    const char *type, *instance; /* or NULL */
+    uint32_t cpus;               /* or 0 */
+};
+
+/* The caller becomes an instance of an embedded executor, until registry_caller_left(). */
+void registry_join(struct registry *registry, struct request *request,
+                   const struct join_terms *terms);
+void registry_report(struct registry *registry, struct request *request, struct slice figures);
+/* Once all its requests are answered. */
+void registry_caller_left(struct registry *registry, const struct caller *caller);
+
 /* The rest is for admins, which the caller checks. */
 
 void registry_retry(struct registry *registry, struct request *request, uint64_t id, bool now);
@@ -100,3 +113,23 @@ void registry_drain(struct registry *registry, struct request *request, struct s
                     int64_t until_ns);
 void registry_restart(struct registry *registry, struct request *request, struct slice executor);
 void registry_backup(struct registry *registry, struct request *request, const char *path);
+
+struct tune_terms {
+    struct settings_layer layer;
+    const char *canary; /* a share or a list of instances; NULL for all */
+    bool force;
+};
+
+void registry_tune(struct registry *registry, struct request *request, struct slice executor,
+                   const struct tune_terms *terms);
+void registry_reset(struct registry *registry, struct request *request, struct slice executor,
+                    bool force);
+void registry_promote(struct registry *registry, struct request *request, struct slice executor,
+                      bool force);
+/* With 0, undoes the latest change. NULL data for `executor` means all, here and in the next. */
+void registry_rollback(struct registry *registry, struct request *request, uint64_t revision,
+                       struct slice executor);
+void registry_history(struct registry *registry, struct request *request, struct slice executor,
+                      uint32_t limit);
+/* What `config` would change. */
+void registry_diff(struct registry *registry, struct request *request, const struct config *config);

@@ -57,6 +57,31 @@ json_t *json_text(struct slice text)
     return must(json);
 }
 
+json_t *json_text_or_null(const char *text)
+{
+    return text ? json_text(slice_of(text)) : json_null();
+}
+
+json_t *json_count(uint64_t count)
+{
+    return json_integer((json_int_t)MIN(count, INT64_MAX));
+}
+
+json_t *json_count_or_null(uint64_t count)
+{
+    return count ? json_count(count) : json_null();
+}
+
+uint64_t json_count_at(const json_t *object, const char *name)
+{
+    return (uint64_t)json_integer_value(json_object_get(object, name));
+}
+
+const char *json_string_at(const json_t *object, const char *name)
+{
+    return json_string_value(json_object_get(object, name));
+}
+
 json_t *json_of_fields(const struct json_field *fields, size_t count)
 {
     json_t *object = must(json_object());

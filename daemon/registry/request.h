@@ -9,6 +9,7 @@
 
 struct caller {
     uid_t uid;
+    pid_t pid;
     gid_t *groups; /* the primary one too */
     size_t group_count;
     pid_t handler_group; /* its process group, if it descends from a handler; else 0 */
@@ -57,6 +58,13 @@ void request_on_abandon(struct request *request, void (*abandon)(void *waiter), 
 
 /* Any bytes as a JSON string. */
 json_t *json_text(struct slice text);
+json_t *json_text_or_null(const char *text);
+json_t *json_count(uint64_t count);
+/* Null for 0. */
+json_t *json_count_or_null(uint64_t count);
+/* These take NULL, and give 0 or NULL for a field that is missing or of another type. */
+uint64_t json_count_at(const json_t *object, const char *name);
+const char *json_string_at(const json_t *object, const char *name);
 
 struct json_field {
     const char *name;

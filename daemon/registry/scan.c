@@ -3,6 +3,9 @@
 #include "common/resp.h"
 #include "daemon/registry/kept.h"
 
+/* Tasks that arrive during a scan may lie between those that it has yet to see. */
+#define ROOM_FOR_NEWCOMERS 1000000
+
 /* At least as many as are stored in the scan's state. */
 static uint64_t stored_count(const struct scan *scan)
 {
@@ -28,9 +31,10 @@ static bool may_hold_tasks(const struct scan *scan)
         return false;
     if (scan->in_store)
         return stored_count(scan) > 0;
-    if (task_state_is_final(scan->state))
-        return scan->executor->kept_count > 0;
-    return scan->executor->tasks != NULL;
+    if (task_state_is_final(scan->state) && scan->executor->kept_count > 0)
+        return true;
+    return scan->executor->tasks &&
+           (!task_state_is_final(scan->state) || scan->state == TASK_EXPIRED);
 }
 
 static void step(struct scan *scan)
@@ -38,7 +42,7 @@ static void step(struct scan *scan)
     scan->cursor = (struct store_cursor){0};
     scan->in_store = !scan->in_store;
     if (scan->in_store) {
-        scan->stored_left = stored_count(scan);
+        scan->stored_left = stored_count(scan) + ROOM_FOR_NEWCOMERS;
     } else if (++scan->state == TASK_STATES) {
         scan->state = 0;
         scan->executor = scan->one_executor ? NULL : scan->executor->hh.next;
@@ -72,8 +76,7 @@ bool scan_begin(struct scan *scan, struct registry *registry, struct request *re
 static void collect(const struct scan *scan, const struct task_view *view, struct buffer *views)
 {
     if (view->executor == scan->executor && view->record.state == scan->state &&
-        view->record.id > (uint64_t)scan->cursor.id &&
-        (!view->durable || scan->state == TASK_RUNNING))
+        view->record.id > (uint64_t)scan->cursor.id)
         buffer_append(views, view, sizeof *view);
 }
 
@@ -93,14 +96,13 @@ static void read_memory(struct scan *scan, uint32_t count)
 {
     struct registry *registry = scan->executor->registry;
     struct buffer found = {0};
-    if (task_state_is_final(scan->state)) {
+    if (task_state_is_final(scan->state))
         for (struct kept_task *kept = registry->kept; kept; kept = kept->hh.next)
             collect(scan, &kept->view, &found);
-    } else {
-        for (struct task *task = scan->executor->tasks; task; task = task->next) {
-            struct task_view view = task_view(task);
+    for (struct task *task = scan->executor->tasks; task; task = task->next) {
+        struct task_view view = task_view(task);
+        if (!task->durable || task->overdue || scan->state == TASK_RUNNING)
             collect(scan, &view, &found);
-        }
     }
     struct task_view *views = (struct task_view *)found.data;
     size_t total = found.size / sizeof *views;
@@ -145,7 +147,7 @@ void scan_page(struct scan *scan, uint32_t count)
         .kind = STORE_LIST,
         .done = listed,
         .queue = scan->executor->queue,
-        .list = {scan->state, scan->cursor, count},
+        .list = {scan->state, scan->cursor, count, .behind_key_first = scan->behind_key_first},
     };
     store_submit(scan->executor->registry->store, &scan->op);
 }

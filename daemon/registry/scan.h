@@ -14,6 +14,7 @@ struct scan {
     bool one_executor;
     unsigned states; /* a bit for each */
     enum task_state state;
+    bool behind_key_first; /* among the stored tasks that are queued */
     bool in_store;
     struct store_cursor cursor; /* in memory, only its `id` */
     /* Tasks that arrive as fast as they are seen must not keep a scan going for ever. */

@@ -5,10 +5,10 @@
 #include "daemon/registry/visit.h"
 #include "daemon/registry/waits.h"
 
-static void announce(struct task *task)
+void task_announce(struct task *task)
 {
     struct task_view view = {task->record, task->executor, task->durable};
-    bool purged_after_its_end = task->purged && task_state_is_final(task->shown);
+    bool purged_after_its_end = task->purged && task_state_is_final(task->shown.state);
     if (!purged_after_its_end)
         task->executor->counters.ended[task->record.state]++;
     waits_notify(&view);
@@ -51,9 +51,9 @@ static void outcome_written(struct store_op *op)
     struct visit *visits = task->visits;
     set_unwritten(task, false);
     task->place = PLACE_NONE;
-    announce(task);
+    task_announce(task);
     sweep_for(executor, &task->record);
-    keys_stored_task_ended(task);
+    keys_stored_task_left(task);
     task_retire(task);
     feed_receive_rows(released);
     visits_resume(visits);
@@ -80,7 +80,7 @@ void task_settle(struct task *task)
         write_outcome(task);
         return;
     }
-    announce(task);
+    task_announce(task);
     if (task->record.state == TASK_DELAYED) {
         task_schedule(task);
         return;

@@ -15,11 +15,14 @@ struct registry {
 
     struct config *config;
     uint64_t revision;
+    struct history *history;
+    json_t *stored_snapshot; /* of the config before this start, until the two are compared */
     char *config_error;
     enum registry_phase phase;
     int64_t drain_end_ns;
 
     struct executor *executors; /* by name, sorted; none is freed before the registry */
+    struct instance *instances; /* by caller */
     struct resource *resources; /* likewise */
     struct executor *line;      /* those that wait for resources, next to be served first */
     struct loop_call share;
@@ -67,6 +70,8 @@ static inline int64_t registry_ms_after(const struct registry *registry, int64_t
 /* How soon an operation that the disk failed is tried again. */
 #define STORE_RETRY_NS (500 * MILLISECOND)
 
+/* For a config without errors. The caller frees the reason, which is NULL if there is none. */
+char *registry_why_not_in_force(const struct registry *registry, const struct config *config);
 const char *registry_store_trouble(const struct registry *registry);
 void answer_store_failure(const struct registry *registry, struct request *request);
 bool caller_is_among(const struct caller *caller, const struct principals *principals);

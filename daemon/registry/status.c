@@ -1,27 +1,11 @@
 #include <unistd.h>
 
 #include "common/version.h"
-#include "daemon/registry/crew.h"
+#include "daemon/registry/figures_json.h"
 #include "daemon/registry/scheduler.h"
-
-static json_t *count(uint64_t value)
-{
-    return json_integer((json_int_t)value);
-}
-
-static json_t *text_or_null(const char *text)
-{
-    return text ? json_text(slice_of(text)) : json_null();
-}
-
-static const char *handler_name(const struct executor_config *config)
-{
-    static const char *const names[] = {
-        [HANDLER_NONE] = "embedded", [HANDLER_COMMAND] = "command", [HANDLER_WORKER] = "worker",
-        [HANDLER_PLUGIN] = "plugin", [HANDLER_HTTP] = "http",
-    };
-    return config ? names[config->handler.kind] : NULL;
-}
+#include "daemon/tuning/canary.h"
+#include "daemon/tuning/history.h"
+#include "daemon/tuning/tuning.h"
 
 struct condition {
     const char *state, *reason;
@@ -34,6 +18,8 @@ static struct condition condition_of(const struct executor *executor)
     if (!executor->config)
         return (struct condition){"removed",
                                   "it left the config; its stored tasks await its return"};
+    if (executor->adopted)
+        return (struct condition){"running", "a service opened it, but it is not in the config"};
     if (executor->pause.active)
         return (struct condition){"paused", "by an operator"};
     if (executor->outage.open)
@@ -46,16 +32,12 @@ static struct condition condition_of(const struct executor *executor)
     return (struct condition){"running", NULL};
 }
 
-static json_t *pending_json(const struct executor *executor)
+static json_t *uses_json(const struct executor *executor)
 {
-    if (executor->pending.until_ns == NEVER)
-        return json_null();
-    struct sizes target = governor_target(&executor->governor);
-    return json_pack("{sosososs}", "core", count(target.core), "max", count(target.max), "in_ms",
-                     json_ms_until(executor->registry, executor->pending.until_ns), "reason",
-                     executor->pending.reversal
-                         ? "it reverses the last resize, so it waits for the cooldown"
-                         : "it moves by max_step in each cooldown");
+    json_t *names = json_array();
+    for (struct resource **used = executor->uses; *used; used++)
+        json_array_append_new(names, json_text_or_null((*used)->name));
+    return names;
 }
 
 static json_t *executor_json(const struct executor *executor)
@@ -63,43 +45,44 @@ static json_t *executor_json(const struct executor *executor)
     const struct executor_config *config = executor->config;
     const struct store_counts *stored = &executor->queue->counts;
     const struct executor_counters *counters = &executor->counters;
-    struct pool_figures pool = {0};
-    if (executor->crew)
-        pool = pool_figures(executor->crew->pool);
+    static const struct overlay none;
+    const struct tuning *tuning = executor->tuning;
     struct condition condition = condition_of(executor);
     const struct json_field fields[] = {
-        {"name", text_or_null(executor->name)},
-        {"type", text_or_null(config ? config->type : NULL)},
-        {"handler", text_or_null(handler_name(config))},
+        {"name", json_text_or_null(executor->name)},
+        {"type", json_text_or_null(config ? config->type : NULL)},
+        {"handler", json_text_or_null(config ? handler_kind_name(config->handler.kind) : NULL)},
         {"durable", json_boolean(executor->settings.durable)},
         {"state", json_string(condition.state)},
-        {"reason", text_or_null(condition.reason)},
-        {"core", count(executor->settings.pool.core)},
-        {"max", count(executor->settings.pool.max)},
-        {"queue", count(executor->settings.pool.queue)},
-        {"threads", count(pool.threads)},
-        {"active", count(pool.active)},
-        {"queued", count(pool.queued + executor->behind_key_count + executor->probed_count)},
-        {"backlog", count(executor_backlog(executor))},
-        {"backlog_bytes", count(stored->backlog_bytes)},
-        {"delayed", count(stored->delayed + executor->delayed_count)},
-        {"behind_key", count(stored->behind_key + executor->behind_key_count)},
-        {"failed_kept", count(stored->failed)},
-        {"held_keys", count(stored->held_keys)},
-        {"submitted", count(counters->submitted)},
-        {"succeeded", count(counters->ended[TASK_SUCCEEDED])},
-        {"failed", count(counters->ended[TASK_FAILED])},
-        {"retried", count(counters->ended[TASK_DELAYED])},
-        {"rejected", count(counters->rejected)},
-        {"discarded", count(counters->ended[TASK_DISCARDED])},
-        {"expired", count(counters->ended[TASK_EXPIRED])},
-        {"cancelled", count(counters->ended[TASK_CANCELLED])},
-        {"overflowed", count(counters->overflowed)},
+        {"reason", json_text_or_null(condition.reason)},
+        {"core", json_count(executor->settings.pool.core)},
+        {"max", json_count(executor->settings.pool.max)},
+        {"queue", json_count(executor->settings.pool.queue)},
+        {"backlog", json_count(executor_backlog(executor))},
+        {"backlog_bytes", json_count(stored->backlog_bytes)},
+        {"delayed", json_count(stored->delayed + executor->delayed_count)},
+        {"behind_key", json_count(stored->behind_key + executor->behind_key_count)},
+        {"failed_kept", json_count(stored->failed)},
+        {"held_keys", json_count(stored->held_keys)},
+        {"retried", json_count(counters->ended[TASK_DELAYED])},
+        {"overflowed", json_count(counters->overflowed)},
+        {"uses", uses_json(executor)},
         {"paused_ms", override_remaining(&executor->pause)},
-        {"pending", pending_json(executor)},
-        {"settings", config ? settings_to_json(&executor->settings) : json_null()},
+        {"pending", pending_json(executor->registry, executor_pending(executor))},
+        {"autoscale", json_text_or_null(sizer_reason(&executor->sizing.sizer))},
+        {"in_config", json_boolean(executor->listed)},
+        {"overrides", overlay_to_json(tuning ? &tuning->overlay : &none)},
+        {"rolled_back_to", json_count_or_null(tuning ? tuning->rolled_back_to : 0)},
+        {"canary", canary_json(executor)},
     };
-    return json_of_fields(fields, COUNT_OF(fields));
+    struct figures figures;
+    executor_figures(executor, &figures);
+    json_t *json = json_of_fields(fields, COUNT_OF(fields));
+    figures_put_json(json, &figures);
+    json_object_set_new(json, "instances", instances_json(executor));
+    json_object_set_new(json, "settings",
+                        config ? settings_to_json(&executor->settings) : json_null());
+    return json;
 }
 
 static json_t *resources_json(struct registry *registry, const struct caller *caller)
@@ -111,10 +94,10 @@ static json_t *resources_json(struct registry *registry, const struct caller *ca
         json_t *names = json_array();
         json_object_set(users, resource->name, names);
         const struct json_field fields[] = {
-            {"name", text_or_null(resource->name)},
-            {"limit", count(resource_limit(resource))},
-            {"configured", count(resource->configured)},
-            {"in_use", count(resource->in_use)},
+            {"name", json_text_or_null(resource->name)},
+            {"limit", json_count(resource_limit(resource))},
+            {"configured", json_count(resource->configured)},
+            {"in_use", json_count(resource->in_use)},
             {"override_ms", override_remaining(&resource->override)},
             {"executors", names},
         };
@@ -124,7 +107,7 @@ static json_t *resources_json(struct registry *registry, const struct caller *ca
         for (struct resource **used = executor->uses; *used; used++)
             if (executor->config && executor_allows(executor, caller))
                 json_array_append_new(json_object_get(users, (*used)->name),
-                                      text_or_null(executor->name));
+                                      json_text_or_null(executor->name));
     json_decref(users);
     return list;
 }
@@ -142,9 +125,10 @@ static json_t *daemon_json(struct registry *registry, const struct caller *calle
     const struct json_field fields[] = {
         {"version", json_string(EXECUTORD_VERSION)},
         {"pid", json_integer(getpid())},
-        {"revision", count(registry->revision)},
-        {"config_error", text_or_null(config_error)},
-        {"store_error", text_or_null(store_trouble(registry->store))},
+        {"revision", json_count(registry->revision)},
+        {"rolled_back_to", json_count_or_null(history_returned_to(registry))},
+        {"config_error", json_text_or_null(config_error)},
+        {"store_error", json_text_or_null(store_trouble(registry->store))},
         {"stopping", json_boolean(registry->phase != REGISTRY_OPEN)},
         {"executors", executors},
         {"resources", resources_json(registry, caller)},

@@ -1,5 +1,6 @@
 /* What each phase of a stop does to the tasks in memory. */
 #include "daemon/registry/crew.h"
+#include "daemon/registry/keys.h"
 #include "daemon/registry/outcome.h"
 #include "daemon/registry/waits.h"
 
@@ -18,6 +19,7 @@ static void wind_down(struct executor *executor)
 {
     struct task *task, *next;
     feed_shelve_all(executor);
+    keys_review_for_stop(executor);
     DL_FOREACH_SAFE(executor->tasks, task, next) {
         if (!task->durable && !can_start_in_time(task) && task_withdraw(task))
             task_cancel(task, CANCELLED_BY_STOP);

@@ -10,6 +10,7 @@ void submit_refuse(struct task *task, const char *code, const char *format, ...)
     va_end(arguments);
     if (strcmp(code, "BUSY") == 0 || strcmp(code, "SHUTDOWN") == 0)
         task->executor->counters.rejected++;
+    task->executor->counters.rejected_shutdown += strcmp(code, "SHUTDOWN") == 0;
     answer_error(task->request, code, "%s", text);
     free(text);
     task_free(task);
@@ -141,8 +142,9 @@ bool submit_try(struct task *task)
     if (!is_new_and_welcome(task))
         return true;
     task->overtaken = false;
-    /* An append looks for itself. */
-    if (task->record.unique && !task->durable && look_for_stored_duplicate(task, task->executor))
+    /* An append looks for itself, but only in its own executor. */
+    struct executor *holder = task->durable ? task->executor->overflow : task->executor;
+    if (task->record.unique && look_for_stored_duplicate(task, holder))
         return true;
     return store_or_admit(task);
 }
@@ -198,9 +200,10 @@ static bool bind_to_waiting_parent(struct task *task, struct task *parent)
         return false;
     }
     task->awaited = true;
-    if (parent->budget_end_ns != NEVER)
-        record->deadline_ms = MIN(record->deadline_ms ?: NEVER,
-                                  registry_ms_of(executor->registry, parent->budget_end_ns));
+    int64_t budget_end_ns = parent->attempt.deadline_ns;
+    if (budget_end_ns != NEVER)
+        record->deadline_ms =
+            MIN(record->deadline_ms ?: NEVER, registry_ms_of(executor->registry, budget_end_ns));
     return true;
 }
 

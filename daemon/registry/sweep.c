@@ -67,9 +67,13 @@ static void begin_sweep(struct timer *timer)
     struct executor *executor = CONTAINER_OF(timer, struct executor, sweep.timer);
     struct registry *registry = executor->registry;
     struct sweep *sweep = &executor->sweep;
-    /* One under way sees all that has been stored so far, and says when the next is due. */
-    if (sweep->running || registry->phase != REGISTRY_OPEN)
+    if (registry->phase != REGISTRY_OPEN)
         return;
+    /* One under way sees all that has been stored so far, but not a newer `keep`. */
+    if (sweep->running) {
+        sweep_by(executor, loop_now(registry->loop) + UNHURRIED_NS);
+        return;
+    }
     if (executor->unwritten_count > 0) {
         sweep_by(executor, loop_now(registry->loop) + STORE_RETRY_NS);
         return;

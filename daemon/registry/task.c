@@ -6,6 +6,9 @@
 #include "daemon/registry/scheduler.h"
 #include "daemon/registry/waits.h"
 
+/* An attempt that is quick to stop has ended, and freed its keys, before anyone is told. */
+#define STOPPING_GRACE_NS (250 * MILLISECOND)
+
 struct task *task_new(struct executor *executor)
 {
     struct task *task = must(malloc(sizeof *task));
@@ -27,6 +30,7 @@ void task_free(struct task *task)
 {
     timer_set(task->executor->registry->loop, &task->timer, NEVER);
     task_record_clear(&task->record);
+    blob_unref(task->shown.output);
     free(task);
 }
 
@@ -75,16 +79,25 @@ static int64_t expiry_ns(const struct task *task)
     return MIN(task_deadline_ns(task), task->start_by_ns);
 }
 
+static void grace_has_passed(struct timer *timer)
+{
+    task_show_as_expired(CONTAINER_OF(timer, struct task, timer));
+}
+
 static void time_has_come(struct timer *timer)
 {
     struct task *task = CONTAINER_OF(timer, struct task, timer);
-    /* A running attempt has a deadline of its own. */
-    if (!task_withdraw(task))
-        return;
-    if (expiry_ns(task) <= loop_now(task->executor->registry->loop))
+    struct loop *loop = task->executor->registry->loop;
+    if (!task_withdraw(task)) {
+        /* The attempt's own thread stops it at the deadline. */
+        timer->fire = grace_has_passed;
+        timer_set(loop, timer,
+                  clock_add(MAX(task_deadline_ns(task), loop_now(loop)), STOPPING_GRACE_NS));
+    } else if (expiry_ns(task) <= loop_now(loop)) {
         task_expire(task);
-    else
+    } else {
         task_enqueue(task);
+    }
 }
 
 static void enter(struct task *task, enum task_place place)

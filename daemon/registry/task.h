@@ -13,6 +13,13 @@ enum task_place {
     PLACE_SETTLING, /* its outcome is on the way to the disk */
 };
 
+/* What callers go on seeing while a task is settling. */
+struct task_shown {
+    enum task_state state;
+    int64_t finished_ms;
+    struct blob *output;
+};
+
 struct task {
     struct task_record record;
     struct executor *executor;
@@ -22,11 +29,12 @@ struct task {
     bool probe;   /* this attempt tests an open breaker */
     bool awaited; /* by a running task */
     bool cut_off; /* a stop refused it something, so this attempt's failure is not its own */
+    bool overdue; /* shown as expired, though its attempt has not ended yet */
     bool purged;
     bool unwritten;
-    bool stuck;            /* scratch for the deadlock search */
-    enum task_state shown; /* what callers see while it is settling */
-    int64_t start_by_ns;   /* from queue_timeout */
+    bool stuck; /* scratch for the deadlock search */
+    struct task_shown shown;
+    int64_t start_by_ns; /* from queue_timeout */
     struct timer timer;
     struct store_op op;
 
@@ -43,11 +51,11 @@ struct task {
     struct attempt attempt;
     int64_t expires_ns;         /* the latest start */
     _Atomic int64_t started_ns; /* 0 until the attempt begins */
-    int64_t budget_end_ns;      /* set before started_ns */
     struct loop_call finished;
 
-    struct visit *visits; /* wait for it to settle */
-    struct wait *waits;   /* its own, for other tasks */
+    struct visit *visits;        /* wait for it to settle */
+    struct wait *waits;          /* its own, for other tasks */
+    struct resource_hold *holds; /* see resources.h */
     struct key_chain *chain;
     struct task *prev, *next; /* in `tasks`, `blocked` or `checking` */
     struct task *chain_prev, *chain_next;

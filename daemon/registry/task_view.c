@@ -10,11 +10,12 @@ struct task_view task_view(const struct task *task)
         record->attempts++;
         record->started_ms = registry_ms_of(task->executor->registry, task->started_ns);
     } else if (task->place == PLACE_SETTLING) {
-        if (record->state == TASK_SUCCEEDED)
-            record->output = NULL;
-        record->state = task->shown;
-        record->finished_ms = 0;
+        record->state = task->shown.state;
+        record->finished_ms = task->shown.finished_ms;
+        record->output = task->shown.output;
     }
+    if (task->overdue)
+        record->state = TASK_EXPIRED;
     return view;
 }
 

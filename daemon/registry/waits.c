@@ -107,7 +107,7 @@ static void abandon(void *wait)
 
 void wait_refuse_as_deadlock(struct wait *wait)
 {
-    const struct executor *executor = wait->target.executor;
+    struct executor *executor = wait->target.executor;
     answer_deadlock(give_up(wait), executor);
 }
 

@@ -38,6 +38,21 @@ bool take_keyword(struct arguments *arguments, const char *keyword)
     return found;
 }
 
+bool take_option(struct arguments *arguments, const char *keyword)
+{
+    if (!take_keyword(arguments, keyword))
+        return false;
+    for (size_t i = 0; i < MOST_OPTIONS; i++) {
+        if (!arguments->options[i]) {
+            arguments->options[i] = keyword;
+            break;
+        }
+        if (strcmp(arguments->options[i], keyword) == 0)
+            arguments_refuse(arguments, "ERR", "%s is given twice", keyword);
+    }
+    return true;
+}
+
 struct slice take_word(struct arguments *arguments, const char *what)
 {
     if (arguments_remain(arguments))

@@ -4,12 +4,15 @@
 
 #include "daemon/registry/request.h"
 
+#define MOST_OPTIONS 12
+
 struct arguments {
     struct request *request;
     const char *usage;
     const struct slice *next, *end;
     const char *code; /* of the mistake, or NULL */
     char *mistake;
+    const char *options[MOST_OPTIONS]; /* taken so far */
 };
 
 /* Whether `word` is `keyword`, in any case. */
@@ -18,6 +21,8 @@ bool word_is(struct slice word, const char *keyword);
 bool arguments_remain(const struct arguments *arguments);
 /* Takes the next word only if it is this one. */
 bool take_keyword(struct arguments *arguments, const char *keyword);
+/* The same, where the order is free: to give one twice is a mistake. */
+bool take_option(struct arguments *arguments, const char *keyword);
 /* `what` names the argument in a mistake. */
 struct slice take_word(struct arguments *arguments, const char *what);
 int64_t take_number(struct arguments *arguments, const char *what, int64_t least, int64_t most);

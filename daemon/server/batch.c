@@ -2,52 +2,63 @@
 #include "common/resp.h"
 #include "daemon/server/session.h"
 
-#define LARGEST_BATCH (256 * MIB)
+void batch_free_entries(struct session *session)
+{
+    buffer_free(&session->batch.entries);
+    budget_claim(&session->account, &session->batch.claim, 0);
+}
 
-/* Acknowledges an entry. Returns where to write it, or NULL if the batch has grown too large. */
-static struct buffer *add_entry(struct session *session)
+static bool is_refused(const struct batch *batch)
+{
+    return batch->too_big || batch->no_room;
+}
+
+/* Acknowledges the entry that was just written. A refused batch keeps none. */
+static void close_entry(struct session *session)
 {
     struct batch *batch = &session->batch;
-    answer_word(replies_expect(&session->replies), "QUEUED");
+    if (batch->entries.failed)
+        out_of_memory();
     batch->count++;
-    batch->overflowed |= batch->entries.size >= LARGEST_BATCH || batch->entries.failed;
-    if (batch->overflowed)
-        buffer_free(&batch->entries);
-    return batch->overflowed ? NULL : &batch->entries;
+    batch->too_big |= batch->entries.size > LARGEST_BATCH;
+    if (!is_refused(batch))
+        batch->no_room = budget_claim(&session->account, &batch->claim, batch->entries.size);
+    if (is_refused(batch))
+        batch_free_entries(session);
+    answer_word(replies_expect(&session->replies), "QUEUED");
 }
 
 void batch_add_error(struct session *session, const struct answer *error)
 {
-    struct buffer *entries = add_entry(session);
-    if (entries)
-        reply_encode(entries, error);
+    reply_encode(&session->batch.entries, error);
+    close_entry(session);
 }
 
 static void add_request(struct session *session, const struct words *words)
 {
-    struct buffer *entries = add_entry(session);
-    if (!entries)
-        return;
+    struct buffer *entries = &session->batch.entries;
     resp_write_header(entries, '*', (int64_t)words->count);
     for (size_t i = 0; i < words->count; i++)
         resp_write_bulk(entries, words->at[i]);
+    close_entry(session);
 }
 
-static void close_batch(struct batch *batch, struct request *request, bool run)
+static void close_batch(struct session *session, struct request *request, bool run)
 {
-    bool overflowed = batch->overflowed || batch->entries.failed;
+    struct batch *batch = &session->batch;
     if (!run) {
+        batch_free_entries(session);
         answer_word(request, "OK");
-    } else if (overflowed) {
+    } else if (batch->too_big) {
         answer_error(request, "TOOBIG", "a batch holds at most %zu MiB; none of this one has run",
                      LARGEST_BATCH / MIB);
+    } else if (batch->no_room) {
+        answer_error(request, "BUSY", "%s; none of this batch has run", batch->no_room);
     } else {
         resp_write_header(replies_begin_raw(request), '*', batch->count);
         replies_end_raw(request);
     }
-    if (!run || overflowed)
-        buffer_free(&batch->entries);
-    *batch = (struct batch){.entries = batch->entries};
+    *batch = (struct batch){.claim = batch->claim, .entries = batch->entries};
 }
 
 bool batch_serve(struct session *session, const struct words *words)
@@ -68,7 +79,7 @@ bool batch_serve(struct session *session, const struct words *words)
         batch->open = true;
         answer_word(request, "OK");
     } else {
-        close_batch(batch, request, runs);
+        close_batch(session, request, runs);
     }
     return true;
 }

@@ -26,10 +26,11 @@ struct command {
     void (*run)(const struct services *services, struct arguments *arguments);
     enum overlap overlap;
     bool for_admins;
+    size_t reply_room; /* for one that waits and has a long reply, which cannot be fetched later */
 };
 
 /* Each table ends with a zeroed entry. */
-extern const struct command task_commands[], executor_commands[];
+extern const struct command task_commands[], executor_commands[], settings_commands[];
 
 /* NULL if there is none. */
 const struct command *command_named(struct slice name);

@@ -30,6 +30,7 @@ void connection_hang_up(struct connection *connection)
 
 void connection_finish(struct connection *connection)
 {
+    connection->finishing = true;
     shutdown(connection->watch.fd, SHUT_RD);
 }
 
@@ -43,7 +44,7 @@ static void receive(struct connection *connection)
 {
     struct buffer *input = &connection->session.input;
     char *room = must(buffer_reserve(input, READ_SIZE));
-    ssize_t size = read(connection->watch.fd, room, buffer_room(input));
+    ssize_t size = read(connection->watch.fd, room, MIN(buffer_room(input), LARGEST_IDLE_BUFFER));
     if (size > 0)
         input->size += (size_t)size;
     else if (size == 0 || errno != EAGAIN)
@@ -69,10 +70,17 @@ static void transmit(struct connection *connection)
     connection->unwritable = output->size > 0;
 }
 
-static void trim(struct buffer *buffer)
+/* Gives back what a large request or reply has left, even if a few bytes follow it. */
+static void trim(struct buffer *buffer, size_t expected)
 {
-    if (buffer->size == 0 && buffer->capacity > LARGEST_IDLE_BUFFER)
-        buffer_free(buffer);
+    if (buffer->capacity <= LARGEST_IDLE_BUFFER + 4 * MAX(buffer->size, expected))
+        return;
+    struct buffer rest = {0};
+    buffer_append(&rest, buffer->data, buffer->size);
+    if (rest.failed || buffer->failed)
+        out_of_memory();
+    buffer_free(buffer);
+    *buffer = rest;
 }
 
 static bool is_done(const struct connection *connection)
@@ -91,8 +99,8 @@ static void close_connection(struct connection *connection)
     timer_set(loop, &connection->next_turn, NEVER);
     timer_set(loop, &connection->patience, NEVER);
     close(connection->watch.fd);
-    connection->closed(connection);
     session_free(&connection->session);
+    connection->closed(connection);
     free(connection->caller.groups);
     free(connection);
 }
@@ -121,12 +129,14 @@ static void tend(struct loop_call *call)
     transmit(connection);
     if (!connection->next_turn.armed)
         connection->need = session_advance(session);
+    if (connection->input_ended && connection->need == SESSION_NEEDS_INPUT)
+        session_end_input(session, connection->finishing);
     if (is_done(connection)) {
         close_connection(connection);
         return;
     }
-    trim(&session->input);
-    trim(&session->replies.output);
+    trim(&session->input, session->claim);
+    trim(&session->replies.output, 0);
     await_more(connection);
 }
 
@@ -160,12 +170,14 @@ static void ready(struct watch *watch, uint32_t events)
     loop_defer(loop_of(connection), &connection->tend);
 }
 
-struct connection *connection_open(const struct services *services, int fd, struct caller caller)
+struct connection *connection_open(const struct services *services, int fd, struct caller caller,
+                                   struct budget *budget, uint64_t *claimed_by_user)
 {
     struct connection *connection = must(malloc(sizeof *connection));
     *connection = (struct connection){
         .caller = caller,
         .session = {.services = services,
+                    .account = {services->registry, &connection->caller, budget, claimed_by_user},
                     .replies = {&connection->caller, services->loop, .changed = &connection->tend}},
         .watch = {.ready = ready, .fd = fd},
         .tend.run = tend,

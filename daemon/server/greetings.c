@@ -13,19 +13,19 @@ static void write_pairs(struct buffer *out, const struct session *session, int64
     resp_write_header(out, session->resp3 ? '%' : '*', session->resp3 ? count : 2 * count);
 }
 
-static void ping(UNUSED struct session *session, struct arguments *arguments)
-{
-    if (arguments_remain(arguments))
-        answer_bytes(arguments->request, *arguments->next);
-    else
-        answer_word(arguments->request, "PONG");
-}
-
 static void echo(UNUSED struct session *session, struct arguments *arguments)
 {
     struct slice text = take_word(arguments, "the text");
     if (arguments_end(arguments))
         answer_bytes(arguments->request, text);
+}
+
+static void ping(struct session *session, struct arguments *arguments)
+{
+    if (arguments_remain(arguments))
+        echo(session, arguments);
+    else
+        answer_word(arguments->request, "PONG");
 }
 
 static void hello(struct session *session, struct arguments *arguments)
@@ -123,9 +123,9 @@ bool greeting_serve(struct session *session, const struct words *words)
     for (size_t i = 0; i < COUNT_OF(greetings); i++) {
         if (!word_is(words->at[0], greetings[i].name))
             continue;
-        greetings[i].run(session,
-                         &(struct arguments){replies_expect(&session->replies), "ECHO text",
-                                             words->at + 1, .end = words->at + words->count});
+        greetings[i].run(session, &(struct arguments){replies_expect(&session->replies),
+                                                      "ECHO text, or PING [text]", words->at + 1,
+                                                      .end = words->at + words->count});
         return true;
     }
     return false;

@@ -6,6 +6,8 @@
 #include "common/resp.h"
 #include "daemon/base/memory.h"
 
+#define LONGEST_IDLE_LINE (64 * KIB)
+
 static struct slice after(struct slice input, size_t size)
 {
     return (struct slice){input.data + size, input.size - size};
@@ -69,12 +71,12 @@ static struct parsed parse_array(struct parser *parser, struct slice input, uint
         }
         most_bytes -= (uint64_t)length;
         struct slice rest = after(input, used + (size_t)size);
-        if (rest.size < (size_t)length + 2)
-            return (struct parsed){.kind = PARSED_PART};
+        used += (size_t)size + (size_t)length + 2;
+        if (used > input.size)
+            return (struct parsed){PARSED_PART, used};
         if (memcmp(rest.data + length, "\r\n", 2) != 0)
             return (struct parsed){.kind = PARSED_BROKEN};
         words->at[words->count] = (struct slice){rest.data, (size_t)length};
-        used += (size_t)size + (size_t)length + 2;
     }
     return (struct parsed){PARSED_REQUEST, used};
 }
@@ -156,13 +158,27 @@ static struct parsed parse_line(struct parser *parser, struct slice input, uint6
 struct parsed parser_next(struct parser *parser, struct slice input, uint64_t most_bytes,
                           struct words *words)
 {
-    if (parser->unquoted.capacity > MIB)
+    if (parser->unquoted.capacity > LONGEST_IDLE_LINE)
         buffer_free(&parser->unquoted);
     if (input.size == 0)
         return (struct parsed){.kind = PARSED_PART};
-    if (parser->unwanted_words || parser->unwanted_bytes || parser->unwanted_line)
+    if (parser_is_skipping(parser))
         return skip_unwanted(parser, input);
     return (input.data[0] == '*' ? parse_array : parse_line)(parser, input, most_bytes, words);
+}
+
+size_t parser_drop(struct parser *parser, struct slice input)
+{
+    if (input.data[0] == '*')
+        return (size_t)resp_read_header(input, &parser->unwanted_words);
+    parser->searched = 0;
+    parser->unwanted_line = true;
+    return 0;
+}
+
+bool parser_is_skipping(const struct parser *parser)
+{
+    return parser->unwanted_words || parser->unwanted_bytes || parser->unwanted_line;
 }
 
 void parser_free(struct parser *parser)

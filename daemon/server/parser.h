@@ -34,10 +34,14 @@ enum parsed_kind {
 
 struct parsed {
     enum parsed_kind kind;
-    size_t size; /* of the input that this used */
+    size_t size; /* of the input that this used; for a part, how much it is known to need */
 };
 
 /* `most_bytes` limits a request's words together. */
 struct parsed parser_next(struct parser *parser, struct slice input, uint64_t most_bytes,
                           struct words *words);
+/* After PARSED_PART: has the whole of that request skipped. Returns how much input this used. */
+size_t parser_drop(struct parser *parser, struct slice input);
+/* Whether the input continues a request that has been refused. */
+bool parser_is_skipping(const struct parser *parser);
 void parser_free(struct parser *parser);

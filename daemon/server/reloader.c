@@ -12,44 +12,48 @@ struct asker {
 
 struct reloader {
     const struct services *services;
+    const char *path;
     struct config_watcher *watcher;
     struct asker *askers;
 };
 
-/* Logs each error, and returns them all on one line. */
-static struct buffer report(const char *errors)
+char *errors_on_one_line(const char *errors, size_t skipped, const char *label)
 {
     struct buffer joined = {0};
-    log_error("the config is not in force, and the previous one stays:");
     for (const char *line = errors; *line;) {
         const char *end = strchrnul(line, '\n');
-        log_error("%.*s", (int)(end - line), line);
-        buffer_printf(&joined, "%s%.*s", joined.size ? " | " : "", (int)(end - line), line);
+        line += MIN(skipped, (size_t)(end - line));
+        buffer_printf(&joined, "%s%s%.*s", joined.size ? " | " : "", label, (int)(end - line),
+                      line);
         line = end + (*end != '\0');
     }
-    return joined;
+    char *text = must(strdup(buffer_string(&joined)));
+    buffer_free(&joined);
+    return text;
 }
 
 static void loaded(void *context, struct config *config, const char *errors, uint64_t number)
 {
     struct reloader *reloader = context;
     const struct services *services = reloader->services;
-    const char *refusal = registry_reconfigure(services->registry, config, errors);
+    const struct asker *first = reloader->askers;
+    const struct caller *caller = first && first->number <= number ? first->request->caller : NULL;
+    const char *refusal = registry_reconfigure(services->registry, config, errors, caller);
     server_set_group(services->server, registry_config(services->registry)->socket_group);
-    struct buffer joined = {0};
+    char *joined = refusal ? errors_on_one_line(refusal, 0, "") : NULL;
     if (refusal)
-        joined = report(refusal);
+        log_error("the config is not in force, and the previous one stays: %s", joined);
     else
         log_info("the config is reloaded");
     for (struct asker *asker; (asker = reloader->askers) && asker->number <= number;) {
         DL_DELETE(reloader->askers, asker);
         if (refusal)
-            answer_error(asker->request, "ERR", "%s", buffer_string(&joined));
+            answer_error(asker->request, "ERR", "%s", joined);
         else
             answer_word(asker->request, "OK");
         free(asker);
     }
-    buffer_free(&joined);
+    free(joined);
 }
 
 struct reloader *reloader_start(const struct services *services, const char *path,
@@ -57,6 +61,7 @@ struct reloader *reloader_start(const struct services *services, const char *pat
 {
     struct reloader *reloader = NEW(struct reloader);
     reloader->services = services;
+    reloader->path = path;
     reloader->watcher =
         config_watcher_start(services->loop, path, loaded, reloader, config, errors);
     if (reloader->watcher)
@@ -74,6 +79,11 @@ void reloader_ask(struct reloader *reloader, struct request *request)
     *asker = (struct asker){.request = request, .number = number};
     DL_APPEND(reloader->askers, asker);
     request->set_load(request, LOAD_FULL);
+}
+
+const char *reloader_path(const struct reloader *reloader)
+{
+    return reloader->path;
 }
 
 void reloader_free(struct reloader *reloader)

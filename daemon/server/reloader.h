@@ -11,5 +11,9 @@ struct reloader *reloader_start(const struct services *services, const char *pat
                                 struct config **config, struct buffer *errors);
 /* `request` may be NULL. */
 void reloader_ask(struct reloader *reloader, struct request *request);
+const char *reloader_path(const struct reloader *reloader);
 /* For after the loop's last turn. Takes NULL. */
 void reloader_free(struct reloader *reloader);
+
+/* Joins a config's errors with " | ", putting `label` for the first `skipped` bytes of each. */
+char *errors_on_one_line(const char *errors, size_t skipped, const char *label);

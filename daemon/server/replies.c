@@ -18,6 +18,7 @@ struct reply {
     struct replies *replies;
     enum reply_state state;
     size_t load;
+    size_t reserved;
     struct buffer encoded;
     uint64_t result_of;
     struct reply *prev, *next;
@@ -67,6 +68,13 @@ static void set_load(struct request *request, size_t load)
     reply->load = load;
 }
 
+void replies_reserve(struct request *request, size_t size)
+{
+    struct reply *reply = reply_of(request);
+    reply->replies->pending_bytes += size - reply->reserved;
+    reply->reserved = size;
+}
+
 static void send_those_in_turn(struct replies *replies)
 {
     for (struct reply *reply; (reply = replies->pending) && reply->state == REPLY_ENCODED;) {
@@ -86,6 +94,7 @@ static void conclude(struct reply *reply, enum reply_state state)
     set_load(&reply->request, 0);
     reply->request.abandon = NULL;
     reply->state = state;
+    replies_reserve(&reply->request, 0);
     replies->pending_bytes += reply->encoded.size;
     send_those_in_turn(replies);
     loop_defer(replies->loop, replies->changed);

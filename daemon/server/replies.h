@@ -18,6 +18,8 @@ struct replies {
 
 /* The place of the next reply. */
 struct request *replies_expect(struct replies *replies);
+/* Counts `size` more bytes as unread until the request is answered. */
+void replies_reserve(struct request *request, size_t size);
 /* Where to encode the next reply by hand, between these two calls. */
 struct buffer *replies_begin_raw(struct request *request);
 void replies_end_raw(struct request *request);

@@ -17,6 +17,7 @@
 struct user {
     uid_t uid;
     uint64_t connections;
+    uint64_t claimed; /* of the budget */
     UT_hash_handle hh;
 };
 
@@ -31,6 +32,7 @@ struct server {
     struct connection *connections;
     uint64_t connection_count;
     struct user *users; /* those with connections */
+    struct budget budget;
     struct log_limit log;
 };
 
@@ -41,7 +43,7 @@ static bool identify(const struct server *server, int fd, struct caller *caller)
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
         return false;
     getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &groups_size);
-    *caller = (struct caller){.uid = peer.uid, .group_count = groups_size / sizeof(gid_t) + 1};
+    *caller = (struct caller){.uid = peer.uid, .pid = peer.pid, .group_count = groups_size / sizeof(gid_t) + 1};
     caller->groups = NEW_ARRAY(gid_t, caller->group_count);
     caller->groups[0] = peer.gid;
     if (peer.pid > 0 && getsid(peer.pid) == server->handlers_session)
@@ -76,6 +78,7 @@ static void closed(struct connection *connection)
 {
     struct server *server = connection->owner;
     struct user *user = find_user(server, connection->caller.uid);
+    registry_caller_left(server->services->registry, &connection->caller);
     DL_DELETE(server->connections, connection);
     server->connection_count--;
     if (--user->connections == 0) {
@@ -94,7 +97,8 @@ static void add_connection(struct server *server, int fd, struct caller caller)
     }
     user->connections++;
     server->connection_count++;
-    struct connection *connection = connection_open(server->services, fd, caller);
+    struct connection *connection =
+        connection_open(server->services, fd, caller, &server->budget, &user->claimed);
     connection->owner = server;
     connection->closed = closed;
     DL_APPEND(server->connections, connection);

@@ -1,6 +1,8 @@
 #include "daemon/server/session.h"
 
-#define REQUESTS_PER_TURN 4096
+/* A turn serves many requests about single tasks, but few reports, which take far longer. */
+#define EFFORT_PER_TURN 4096
+#define EFFORT_OF_REPORT 256
 #define ROOM_FOR_OPTIONS (64 * KIB)
 
 static uint64_t max_payload(const struct session *session)
@@ -48,8 +50,11 @@ static bool serve(struct session *session, const struct words *words)
             (command->overlap == OVERLAP_NONE || command->overlap != session->overlap))
             return false;
         session->overlap = command->overlap;
+        session->effort += command->overlap == OVERLAP_NONE ? EFFORT_OF_REPORT : 0;
     }
-    command_run(session->services, command, replies_expect(&session->replies), words);
+    struct request *request = replies_expect(&session->replies);
+    replies_reserve(request, command ? command->reply_room : 0);
+    command_run(session->services, command, request, words);
     return true;
 }
 
@@ -60,6 +65,23 @@ static void repeat_error(struct session *session, struct buffer *entries)
     buffer_append(replies_begin_raw(request), entries->data, size);
     replies_end_raw(request);
     buffer_consume(entries, size);
+}
+
+static void consume_input(struct session *session, size_t size)
+{
+    buffer_consume(&session->input, size);
+    budget_claim(&session->account, &session->claim, 0);
+}
+
+static enum session_need await_rest(struct session *session, size_t needed)
+{
+    struct slice input = {session->input.data, session->input.size};
+    const char *no_room = budget_claim(&session->account, &session->claim, MAX(needed, input.size));
+    if (!no_room)
+        return SESSION_NEEDS_INPUT;
+    consume_input(session, parser_drop(&session->parser, input));
+    refuse(session, "BUSY", format_string("%s", no_room));
+    return SESSION_NEEDS_A_TURN;
 }
 
 static enum session_need step(struct session *session)
@@ -75,12 +97,15 @@ static enum session_need step(struct session *session)
     struct parsed parsed = parser_next(&session->parser, (struct slice){source->data, source->size},
                                        most_bytes, &words);
     if (parsed.kind == PARSED_PART)
-        return SESSION_NEEDS_INPUT;
+        return await_rest(session, parsed.size);
     if (parsed.kind == PARSED_REQUEST && !serve(session, &words))
         return SESSION_NEEDS_REPLIES;
     if (parsed.kind != PARSED_REQUEST && parsed.kind != PARSED_NOTHING)
         refuse_parsed(session, parsed.kind);
-    buffer_consume(source, parsed.size);
+    if (in_batch)
+        buffer_consume(source, parsed.size);
+    else
+        consume_input(session, parsed.size);
     return SESSION_NEEDS_A_TURN;
 }
 
@@ -89,19 +114,34 @@ enum session_need session_advance(struct session *session)
     struct replies *replies = &session->replies;
     enum session_need need = SESSION_NEEDS_A_TURN;
     replies_catch_up(replies, session->services->registry);
-    for (int i = 0; i < REQUESTS_PER_TURN && need == SESSION_NEEDS_A_TURN; i++) {
+    session->effort = 0;
+    while (need == SESSION_NEEDS_A_TURN && session->effort++ < EFFORT_PER_TURN) {
         bool held = session->ended || replies->load >= LOAD_FULL || replies_are_full(replies);
         need = held ? SESSION_NEEDS_REPLIES : step(session);
     }
     if (!session->batch.open && session->batch.entries.size == 0)
-        buffer_free(&session->batch.entries);
+        batch_free_entries(session);
     return need;
+}
+
+void session_end_input(struct session *session, bool stopping)
+{
+    if (session->ended || session->input.size == 0 || parser_is_skipping(&session->parser))
+        return;
+    session->ended = true;
+    if (stopping)
+        refuse(session, "SHUTDOWN", format_string("the daemon is stopping"));
+    else
+        refuse(session, "ERR",
+               format_string("the input ended inside a request, which has not run; a typed one "
+                             "ends with a newline"));
 }
 
 void session_free(struct session *session)
 {
+    budget_claim(&session->account, &session->claim, 0);
     buffer_free(&session->input);
-    buffer_free(&session->batch.entries);
+    batch_free_entries(session);
     buffer_free(&session->replies.output);
     parser_free(&session->parser);
 }

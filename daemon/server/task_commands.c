@@ -18,22 +18,22 @@ static struct slice take_key(struct arguments *arguments, const char *what)
 
 static bool take_submit_option(struct arguments *arguments, struct submission *submission)
 {
-    if (take_keyword(arguments, "DURABLE")) {
+    if (take_option(arguments, "DURABLE")) {
         submission->durable = true;
-    } else if (take_keyword(arguments, "PRIORITY")) {
+    } else if (take_option(arguments, "PRIORITY")) {
         submission->has_priority = true;
         submission->priority = (int32_t)take_number(arguments, "PRIORITY", INT32_MIN, INT32_MAX);
-    } else if (take_keyword(arguments, "DELAY")) {
+    } else if (take_option(arguments, "DELAY")) {
         submission->delay_ms = take_duration_ms(arguments, "DELAY");
-    } else if (take_keyword(arguments, "DEADLINE")) {
+    } else if (take_option(arguments, "DEADLINE")) {
         submission->deadline_ms = take_duration_ms(arguments, "DEADLINE");
-    } else if (take_keyword(arguments, "UNIQUE")) {
+    } else if (take_option(arguments, "UNIQUE")) {
         submission->unique = take_key(arguments, "the UNIQUE key");
-    } else if (take_keyword(arguments, "KEY")) {
+    } else if (take_option(arguments, "KEY")) {
         submission->key = take_key(arguments, "the KEY");
-    } else if (take_keyword(arguments, "PARENT")) {
+    } else if (take_option(arguments, "PARENT")) {
         submission->parent = take_id(arguments);
-    } else if (take_keyword(arguments, "AWAITED")) {
+    } else if (take_option(arguments, "AWAITED")) {
         submission->awaited = true;
     } else {
         return false;
@@ -125,9 +125,9 @@ static enum task_state take_state(struct arguments *arguments)
 
 static bool take_filter(struct arguments *arguments, struct task_filter *filter)
 {
-    if (take_keyword(arguments, "EXECUTOR"))
+    if (take_option(arguments, "EXECUTOR"))
         filter->executor = take_word(arguments, "the executor's name");
-    else if (take_keyword(arguments, "STATE"))
+    else if (take_option(arguments, "STATE"))
         filter->state = take_state(arguments);
     else
         return false;
@@ -140,9 +140,9 @@ static void tasks(const struct services *services, struct arguments *arguments)
     struct slice cursor = {0};
     uint32_t limit = 100;
     for (;;) {
-        if (take_keyword(arguments, "LIMIT"))
+        if (take_option(arguments, "LIMIT"))
             limit = (uint32_t)take_number(arguments, "LIMIT", 1, 1000);
-        else if (take_keyword(arguments, "AFTER"))
+        else if (take_option(arguments, "AFTER"))
             cursor = take_word(arguments, "the cursor");
         else if (!take_filter(arguments, &filter))
             break;
@@ -194,7 +194,8 @@ const struct command task_commands[] = {
     {"SUBMIT", "SUBMIT " SUBMIT_OPTIONS, submit, .overlap = OVERLAP_TASKS},
     {"CALL", "CALL " SUBMIT_OPTIONS, call, .overlap = OVERLAP_TASKS},
     {"RESULT", "RESULT id [timeout-ms]", result, .overlap = OVERLAP_TASKS},
-    {"AWAIT", "AWAIT id attempts [timeout-ms]", await, .overlap = OVERLAP_TASKS},
+    {"AWAIT", "AWAIT id attempts [timeout-ms]", await, .overlap = OVERLAP_TASKS,
+     .reply_room = 16 * KIB},
     {"TASK", "TASK id", task, .overlap = OVERLAP_TASKS},
     {"PAYLOAD", "PAYLOAD id", payload, .overlap = OVERLAP_TASKS},
     {"CANCEL", "CANCEL id", cancel, .overlap = OVERLAP_CANCELS},

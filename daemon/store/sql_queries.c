@@ -106,12 +106,14 @@ enum store_status perform_list(struct backend *db, struct store_op *op)
 {
     struct store_cursor *cursor = &op->list.cursor;
     uint32_t count = 0;
-    op->list.more = cursor->section == 0 && list_section(db, op, op->list.state, &count);
-    if (op->list.more || op->list.state != TASK_QUEUED)
+    bool queued = op->list.state == TASK_QUEUED, swapped = queued && op->list.behind_key_first;
+    int first = swapped ? BEHIND_KEY : (int)op->list.state;
+    op->list.more = cursor->section == 0 && list_section(db, op, first, &count);
+    if (op->list.more || !queued)
         return STORE_OK;
     if (cursor->section == 0)
         *cursor = (struct store_cursor){.section = 1};
-    op->list.more = list_section(db, op, BEHIND_KEY, &count);
+    op->list.more = list_section(db, op, swapped ? TASK_QUEUED : BEHIND_KEY, &count);
     return STORE_OK;
 }
 

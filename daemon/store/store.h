@@ -143,7 +143,8 @@ struct store_op {
             enum task_state state;      /* queued: the ready in order, then those behind a key */
             struct store_cursor cursor; /* in and out */
             uint32_t count;
-            bool more; /* out; a page may be short, even empty, and still have more */
+            bool more;             /* out; a page may be short, even empty, and still have more */
+            bool behind_key_first; /* queued: those two the other way round */
         } list;
         struct {
             const char *name;

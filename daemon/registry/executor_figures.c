@@ -1,0 +1,51 @@
+/* A hosted and an embedded executor's figures, in one form. */
+#include "daemon/registry/crew.h"
+#include "daemon/registry/instances.h"
+
+static void add_hosted(const struct executor *executor, struct figures *figures)
+{
+    const struct executor_counters *counters = &executor->counters;
+    if (executor->crew) {
+        struct pool_figures pool = pool_figures(executor->crew->pool);
+        figures->threads = pool.threads;
+        figures->active = pool.active;
+        figures->queued = pool.queued + executor->behind_key_count + executor->probed_count;
+        figures->oldest_wait_ns = MAX(loop_now(executor->registry->loop) - pool.oldest_ready_ns, 0);
+    }
+    figures->waiting_on_own = executor->waiting_parents;
+    figures->submitted = counters->submitted;
+    figures->succeeded = counters->ended[TASK_SUCCEEDED];
+    figures->failed = counters->ended[TASK_FAILED];
+    figures->cancelled = counters->ended[TASK_CANCELLED];
+    figures->discarded = counters->ended[TASK_DISCARDED];
+    figures->expired = counters->ended[TASK_EXPIRED];
+    figures->rejected_capacity = counters->rejected - counters->rejected_shutdown;
+    figures->rejected_shutdown = counters->rejected_shutdown;
+    figures->caller_runs = counters->caller_runs;
+    figures->deadlocks = counters->deadlocks;
+    figures->queue_wait = counters->queue_wait;
+    figures->run_time = counters->run_time;
+}
+
+void executor_figures(const struct executor *executor, struct figures *figures)
+{
+    memset(figures, 0, offsetof(struct figures, busy));
+    add_hosted(executor, figures);
+    if (executor->departed)
+        figures_add(figures, executor->departed);
+    for (const struct instance *each = executor->instances; each; each = each->next)
+        figures_add(figures, &each->figures);
+}
+
+uint64_t executor_lacking_threads(const struct executor *executor)
+{
+    if (!executor->crew || executor->pause.active || executor->breaker.open ||
+        executor->outage.open)
+        return 0;
+    struct pool_figures pool = pool_figures(executor->crew->pool);
+    /* Behind the gate, a thread to spare means that they wait for a rate or a resource. */
+    if (executor->gated && pool.active < MAX(executor->settings.pool.core, 1))
+        return 0;
+    uint64_t ready = executor->queue->counts.ready;
+    return pool.queued + ready - MIN(ready, executor->loaded_count);
+}

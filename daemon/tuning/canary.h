@@ -1,0 +1,11 @@
+/* Which instances try new settings, and how they fare beside the rest. */
+#pragma once
+
+#include "daemon/registry/instances.h"
+
+/* Takes a share such as 25%, or instances' names or pids with commas between. Returns the members,
+ * or NULL with the reason in `error`. */
+json_t *canary_choose(const struct executor *executor, const char *choice, struct buffer *error);
+bool canary_includes(const struct instance *instance);
+/* Null if there is no canary. */
+json_t *canary_json(const struct executor *executor);

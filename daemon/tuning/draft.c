@@ -1,0 +1,67 @@
+/* Puts changes into words. */
+#include "daemon/tuning/history.h"
+
+struct draft draft_new(void)
+{
+    return (struct draft){must(json_array()), must(json_object())};
+}
+
+void draft_free(struct draft *draft)
+{
+    json_decref(draft->changes);
+    json_decref(draft->undo);
+}
+
+void draft_add(struct draft *draft, const char *executor, const char *key, json_t *before,
+               json_t *after)
+{
+    const struct json_field fields[] = {
+        {"executor", json_text_or_null(executor)},
+        {"key", json_text_or_null(key)},
+        {"before", before ?: json_null()},
+        {"after", after ?: json_null()},
+    };
+    json_array_append_new(draft->changes, json_of_fields(fields, COUNT_OF(fields)));
+}
+
+/* The value that counts, or NULL for a member of a group that is off. */
+static json_t *value_in_effect(const struct settings_layer *layer, enum setting_id id,
+                               uint32_t cpus)
+{
+    enum setting_id group = settings_group_of(id);
+    if (group != SETTING_IDS && !settings_layer_get(layer, group).number)
+        return NULL;
+    /* Unless it is stated, only durable tasks are retried. */
+    if (id == SETTING_RETRY && !layer->stated[id])
+        return json_string("default");
+    if (id == SETTING_CORE || id == SETTING_MAX) {
+        const struct setting *core = &settings_table[SETTING_CORE];
+        if (setting_evaluate(core, settings_layer_get(layer, SETTING_CORE), cpus) >
+            setting_evaluate(&settings_table[SETTING_MAX], settings_layer_get(layer, SETTING_MAX),
+                             cpus))
+            id = layer->core_is_newer ? SETTING_CORE : SETTING_MAX;
+    }
+    return setting_text(id, settings_layer_get(layer, id));
+}
+
+void draft_add_layers(struct draft *draft, const struct layer_change *change)
+{
+    size_t count = json_array_size(draft->changes);
+    struct overlay difference = overlay_between(&change->before, &change->after);
+    if (overlay_is_empty(&difference) &&
+        change->before.core_is_newer == change->after.core_is_newer)
+        return;
+    for (enum setting_id id = 0; id < SETTING_IDS; id++) {
+        json_t *before = value_in_effect(&change->before, id, change->cpus);
+        json_t *after = value_in_effect(&change->after, id, change->cpus);
+        if (before != after && !json_equal(before, after))
+            draft_add(draft, change->executor, settings_table[id].name, json_incref(before),
+                      json_incref(after));
+        json_decref(before);
+        json_decref(after);
+    }
+    for (size_t i = count; change->of_canary && i < json_array_size(draft->changes); i++)
+        json_object_set_new(json_array_get(draft->changes, i), "canary", json_true());
+    if (!change->of_canary && json_array_size(draft->changes) > count)
+        json_object_set_new(draft->undo, change->executor, layer_save(&change->before));
+}

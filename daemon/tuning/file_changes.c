@@ -1,0 +1,169 @@
+/* Configs are compared as snapshots: JSON without secrets, so that the last one can be stored and
+ * what changed while the daemon was stopped is in the history too. */
+#include "daemon/tuning/file_changes.h"
+
+#include "daemon/registry/notes.h"
+#include "daemon/tuning/history.h"
+#include "daemon/tuning/tuning.h"
+
+#define SNAPSHOT_NOTE "config"
+
+static json_t *snapshot_executor(const struct executor_config *config, bool adopted)
+{
+    return json_pack("{sososb}", "keys", executor_keys_to_json(config), "layer",
+                     layer_save(&config->layer), "adopted", adopted);
+}
+
+static json_t *snapshot(const struct registry *registry, const struct config *config)
+{
+    json_t *executors = json_object();
+    for (struct executor *each = registry->executors; each; each = each->hh.next) {
+        const struct executor_config *type =
+            each->adopted ? config_find_type(config, each->config->type) : NULL;
+        if (type)
+            json_object_set_new(executors, each->name, snapshot_executor(type, true));
+    }
+    for (size_t i = 0; i < config->executor_count; i++)
+        json_object_set_new(executors, config->executors[i].name,
+                            snapshot_executor(&config->executors[i], false));
+    return json_pack("{soso}", "keys", daemon_keys_to_json(config), "executors", executors);
+}
+
+static json_t *as_text(json_t *value)
+{
+    if (!value || json_is_null(value) || json_is_string(value))
+        return json_incref(value);
+    char *text = must(json_dumps(value, JSON_ENCODE_ANY));
+    json_t *json = json_string(text);
+    free(text);
+    return json;
+}
+
+static void compare_keys(struct draft *draft, const char *executor, const char *prefix,
+                         json_t *before, json_t *after)
+{
+    json_t *keys = json_object(), *unused;
+    const char *key;
+    json_object_update(keys, before);
+    json_object_update(keys, after);
+    json_object_foreach(keys, key, unused) {
+        json_t *old = json_object_get(before, key) ?: json_null();
+        json_t *new = json_object_get(after, key) ?: json_null();
+        if (json_equal(old, new))
+            continue;
+        bool nested = json_is_object(old) || json_is_object(new);
+        char *path = format_string("%s%s%s", prefix, key, nested ? "." : "");
+        if (nested)
+            compare_keys(draft, executor, path, old, new);
+        else
+            draft_add(draft, executor, path, as_text(old), as_text(new));
+        free(path);
+    }
+    json_decref(keys);
+}
+
+static void compare_executor(struct draft *draft, const struct executor *executor, const char *name,
+                             json_t *before, json_t *after, uint32_t cpus)
+{
+    if (!before || !after) {
+        if (!json_is_true(json_object_get(before ?: after, "adopted")))
+            draft_add(draft, name, "executor", NULL, json_string(after ? "added" : "removed"));
+        return;
+    }
+    struct settings_layer old_file = layer_load(json_object_get(before, "layer"));
+    struct settings_layer new_file = layer_load(json_object_get(after, "layer"));
+    struct tuning old = tuning_over(executor, &old_file), new = tuning_over(executor, &new_file);
+    draft_add_layers(draft, &(struct layer_change){name, tuning_layer(&old, false),
+                                                   tuning_layer(&new, false), .cpus = cpus});
+    compare_keys(draft, name, "", json_object_get(before, "keys"), json_object_get(after, "keys"));
+}
+
+static void compare_secrets(struct draft *draft, const struct registry *registry,
+                            const struct config *config)
+{
+    for (size_t i = 0; i < config->executor_count; i++) {
+        const struct executor_config *new = &config->executors[i];
+        const struct executor *executor = executor_find(registry, slice_of(new->name));
+        if (executor && executor->config &&
+            handler_secrets_differ(&executor->config->handler, &new->handler))
+            draft_add(draft, new->name, "secrets", json_string("(hidden)"),
+                      json_string("(changed)"));
+    }
+}
+
+static struct draft compare(const struct registry *registry, const struct config *config,
+                            json_t *after)
+{
+    json_t *before = registry->config ? snapshot(registry, registry->config)
+                                      : json_incref(registry->stored_snapshot);
+    json_t *old = json_object_get(before, "executors"), *new = json_object_get(after, "executors");
+    json_t *value;
+    const char *name;
+    struct draft draft = draft_new();
+    if (before)
+        compare_keys(&draft, NULL, "", json_object_get(before, "keys"),
+                     json_object_get(after, "keys"));
+    json_object_foreach(new, name, value) {
+        if (!json_equal(json_object_get(old, name), value))
+            compare_executor(&draft, executor_find(registry, slice_of(name)), name,
+                             json_object_get(old, name), value, config->cpus);
+    }
+    json_object_foreach(old, name, value) {
+        if (!json_object_get(new, name))
+            compare_executor(&draft, NULL, name, value, NULL, config->cpus);
+    }
+    compare_secrets(&draft, registry, config);
+    json_decref(before);
+    return draft;
+}
+
+static void end_tunings_of_removed(struct registry *registry, const struct draft *draft)
+{
+    json_t *change;
+    size_t i;
+    json_array_foreach(draft->changes, i, change) {
+        if (strcmp(json_string_at(change, "key"), "executor") != 0)
+            continue;
+        struct executor *executor =
+            executor_find(registry, slice_of(json_string_at(change, "executor")));
+        if (executor && strcmp(json_string_at(change, "after"), "removed") == 0)
+            tuning_set(executor, &(struct tuning){0});
+    }
+}
+
+static void load(struct registry *registry, UNUSED const char *name, struct slice value)
+{
+    json_decref(registry->stored_snapshot);
+    registry->stored_snapshot = json_loadb(value.data, value.size, 0, NULL);
+}
+
+void file_changes_record(struct registry *registry, const struct config *config,
+                         const struct caller *caller)
+{
+    if (!registry->config)
+        notes_load(registry, SNAPSHOT_NOTE, load);
+    json_t *after = snapshot(registry, config);
+    struct draft draft = compare(registry, config, after);
+    end_tunings_of_removed(registry, &draft);
+    history_commit(registry, &draft, (struct origin){"file", .caller = caller}, NULL, NULL);
+    if (!json_equal(registry->stored_snapshot, after))
+        note_put(registry, format_string(SNAPSHOT_NOTE), blob_of_json(after), NULL);
+    json_decref(registry->stored_snapshot);
+    registry->stored_snapshot = NULL;
+    json_decref(after);
+}
+
+void registry_diff(struct registry *registry, struct request *request, const struct config *config)
+{
+    char *refusal = registry_why_not_in_force(registry, config);
+    if (refusal) {
+        answer_error(request, "ERR", "%s", refusal);
+        free(refusal);
+        return;
+    }
+    json_t *after = snapshot(registry, config);
+    struct draft draft = compare(registry, config, after);
+    answer_json(request, json_incref(draft.changes));
+    draft_free(&draft);
+    json_decref(after);
+}

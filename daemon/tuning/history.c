@@ -1,0 +1,226 @@
+#include "daemon/tuning/history.h"
+
+#include "daemon/registry/notes.h"
+
+#define REVISION_NOTE "revision:"
+#define MOST_ENTRIES 1000
+#define MOST_BYTES (4 * MIB)
+#define MOST_LOGGED 20
+
+struct entry {
+    uint64_t revision; /* of a resize, the one in force at the time */
+    struct blob *json;
+    struct entry *prev, *next;
+};
+
+struct entries {
+    struct entry *newest; /* first */
+    size_t count, bytes;
+};
+
+struct history {
+    struct entries revisions, resizes;
+    uint64_t returned_to;
+};
+
+static void add(struct entries *entries, uint64_t revision, struct blob *json)
+{
+    struct entry *entry = NEW(struct entry);
+    *entry = (struct entry){.revision = revision, .json = json};
+    DL_PREPEND(entries->newest, entry);
+    entries->count++;
+    entries->bytes += json->size;
+}
+
+static bool is_overfull(const struct entries *entries)
+{
+    return entries->count > MOST_ENTRIES || (entries->count > 1 && entries->bytes > MOST_BYTES);
+}
+
+static uint64_t drop_oldest(struct entries *entries)
+{
+    struct entry *oldest = entries->newest->prev;
+    uint64_t revision = oldest->revision;
+    DL_DELETE(entries->newest, oldest);
+    entries->count--;
+    entries->bytes -= oldest->json->size;
+    blob_unref(oldest->json);
+    free(oldest);
+    return revision;
+}
+
+static json_t *parse(const struct entry *entry)
+{
+    return json_loadb(entry->json->data, entry->json->size, 0, NULL);
+}
+
+static char *note_name(uint64_t revision)
+{
+    return format_string(REVISION_NOTE "%ju", (uintmax_t)revision);
+}
+
+static struct blob *write_entry(struct draft *draft, struct origin origin, uint64_t revision)
+{
+    const struct json_field fields[] = {
+        {"revision", json_count_or_null(revision)},
+        {"changed_at", json_integer(clock_wall_ms())},
+        {"user", origin.caller ? json_integer(origin.caller->uid) : json_null()},
+        {"source", json_string(origin.source)},
+        {"returned_to", json_count_or_null(origin.returned_to)},
+        {"changes", draft->changes},
+        {"undo", draft->undo},
+        {"of_one_executor", json_boolean(origin.of_one_executor)},
+    };
+    json_t *json = json_of_fields(fields, COUNT_OF(fields));
+    struct blob *blob = blob_of_json(json);
+    json_decref(json);
+    return blob;
+}
+
+static void log_changes(const struct draft *draft, struct origin origin, uintmax_t revision)
+{
+    char *who = origin.caller ? format_string(" by user %u", origin.caller->uid) : NULL;
+    size_t count = json_array_size(draft->changes);
+    for (size_t i = 0; i < MIN(count, MOST_LOGGED); i++) {
+        json_t *change = json_array_get(draft->changes, i);
+        const char *executor = json_string_at(change, "executor");
+        log_info("revision %ju (%s%s): %s%s%s%s: %.200s -> %.200s", revision, origin.source,
+                 who ?: "", executor ?: "", executor ? " " : "", json_string_at(change, "key"),
+                 json_object_get(change, "canary") ? " on the canary" : "",
+                 json_string_at(change, "before") ?: "none",
+                 json_string_at(change, "after") ?: "none");
+    }
+    if (count > MOST_LOGGED)
+        log_info("revision %ju has %zu more changes", revision, count - MOST_LOGGED);
+    free(who);
+}
+
+void history_commit(struct registry *registry, struct draft *draft, struct origin origin,
+                    struct request *request, char *word)
+{
+    struct history *history = registry->history;
+    struct entries *revisions = &history->revisions;
+    bool changed = json_array_size(draft->changes) > 0 || !revisions->newest;
+    if (changed) {
+        if (++registry->revision > 1)
+            log_changes(draft, origin, registry->revision);
+        add(revisions, registry->revision, write_entry(draft, origin, registry->revision));
+        history->returned_to = origin.returned_to;
+    } else {
+        draft_free(draft);
+    }
+    while (is_overfull(revisions))
+        note_put(registry, note_name(drop_oldest(revisions)), NULL, NULL);
+    if (changed || request)
+        note_put_answering(registry, note_name(registry->revision),
+                           blob_ref(revisions->newest->json), request, word);
+}
+
+static void add_size(struct draft *draft, const char *executor, const char *key, uint32_t before,
+                     uint32_t after)
+{
+    if (before != after)
+        draft_add(draft, executor, key, json_sprintf("%u", before), json_sprintf("%u", after));
+}
+
+void history_note_resize(struct registry *registry, const char *executor, const char *source,
+                         struct sizes before, struct sizes after)
+{
+    struct entries *resizes = &registry->history->resizes;
+    struct draft draft = draft_new();
+    add_size(&draft, executor, "core", before.core, after.core);
+    add_size(&draft, executor, "max", before.max, after.max);
+    add(resizes, registry->revision, write_entry(&draft, (struct origin){.source = source}, 0));
+    while (is_overfull(resizes))
+        drop_oldest(resizes);
+}
+
+void history_walk(const struct registry *registry, bool (*visit)(void *context, json_t *entry),
+                  void *context)
+{
+    bool wanted = true;
+    for (struct entry *each = registry->history->revisions.newest; each && wanted;
+         each = each->next) {
+        json_t *json = parse(each);
+        wanted = visit(context, json);
+        json_decref(json);
+    }
+}
+
+uint64_t history_oldest_revision(const struct registry *registry)
+{
+    return registry->history->revisions.newest->prev->revision;
+}
+
+uint64_t history_returned_to(const struct registry *registry)
+{
+    return registry->history->returned_to;
+}
+
+/* Adds the entry as callers see it, if it says anything about `executor`. */
+static void list_entry(json_t *list, const struct entry *entry, struct slice executor)
+{
+    if (executor.data &&
+        !memmem(entry->json->data, entry->json->size, executor.data, executor.size))
+        return;
+    json_t *json = parse(entry), *changes = json_array(), *change;
+    size_t i;
+    json_array_foreach(json_object_get(json, "changes"), i, change) {
+        struct slice name = slice_of(json_string_at(change, "executor") ?: "");
+        if (!executor.data ||
+            (name.size == executor.size && memcmp(name.data, executor.data, name.size) == 0))
+            json_array_append(changes, change);
+    }
+    if (!executor.data || json_array_size(changes))
+        json_array_append(list, json);
+    json_object_set_new(json, "changes", changes);
+    json_object_del(json, "undo");
+    json_object_del(json, "of_one_executor");
+    json_decref(json);
+}
+
+void registry_history(struct registry *registry, struct request *request, struct slice executor,
+                      uint32_t limit)
+{
+    json_t *list = json_array();
+    struct entry *revision = registry->history->revisions.newest;
+    struct entry *resize = registry->history->resizes.newest;
+    while ((revision || resize) && json_array_size(list) < limit) {
+        bool resize_is_newer = resize && (!revision || resize->revision >= revision->revision);
+        struct entry **newer = resize_is_newer ? &resize : &revision;
+        list_entry(list, *newer, executor);
+        *newer = (*newer)->next;
+    }
+    answer_json(request, list);
+}
+
+static void load(struct registry *registry, const char *name, struct slice value)
+{
+    uint64_t revision = strtoull(name, NULL, 10);
+    add(&registry->history->revisions, revision, blob_new(value.data, value.size));
+    registry->revision = MAX(registry->revision, revision);
+}
+
+static int newest_first(const struct entry *a, const struct entry *b)
+{
+    return (a->revision < b->revision) - (a->revision > b->revision);
+}
+
+void history_load(struct registry *registry)
+{
+    struct history *history = registry->history = NEW(struct history);
+    notes_load(registry, REVISION_NOTE, load);
+    DL_SORT(history->revisions.newest, newest_first);
+    json_t *latest = history->revisions.newest ? parse(history->revisions.newest) : NULL;
+    history->returned_to = json_count_at(latest, "returned_to");
+    json_decref(latest);
+}
+
+void history_free(struct history *history)
+{
+    while (history->revisions.newest)
+        drop_oldest(&history->revisions);
+    while (history->resizes.newest)
+        drop_oldest(&history->resizes);
+    free(history);
+}

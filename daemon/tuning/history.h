@@ -1,0 +1,53 @@
+/* Every change of the settings is a numbered revision, stored as a note. The resizes that follow
+ * later, or that the autoscaler makes, are listed with them but only kept in memory. */
+#pragma once
+
+#include "daemon/registry/governor.h"
+#include "daemon/registry/state.h"
+#include "daemon/tuning/overlay.h"
+
+/* A revision that is being put together. */
+struct draft {
+    json_t *changes;
+    json_t *undo; /* by executor, its layer before */
+};
+
+struct draft draft_new(void);
+void draft_free(struct draft *draft);
+/* `executor` is NULL for a top-level key. Takes over the values, which are strings or NULL. */
+void draft_add(struct draft *draft, const char *executor, const char *key, json_t *before,
+               json_t *after);
+
+struct layer_change {
+    const char *executor;
+    struct settings_layer before, after;
+    uint32_t cpus;
+    bool of_canary; /* which no rollback brings back */
+};
+
+void draft_add_layers(struct draft *draft, const struct layer_change *change);
+
+struct origin {
+    const char *source;
+    const struct caller *caller; /* or NULL */
+    uint64_t returned_to;        /* a rollback's revision; else 0 */
+    bool of_one_executor;        /* a rollback that left the others alone */
+};
+
+/* Makes the draft the next revision, unless it is empty and not the first; and frees it. Once all
+ * is stored, answers `request`, if there is one, with `word` (taken over; NULL for OK). */
+void history_commit(struct registry *registry, struct draft *draft, struct origin origin,
+                    struct request *request, char *word);
+void history_note_resize(struct registry *registry, const char *executor, const char *source,
+                         struct sizes before, struct sizes after);
+
+/* Visits the stored revisions, newest first, while `visit` returns true. Each is an object with
+ * revision, source, changes, undo, returned_to and of_one_executor. */
+void history_walk(const struct registry *registry, bool (*visit)(void *context, json_t *entry),
+                  void *context);
+uint64_t history_oldest_revision(const struct registry *registry);
+/* The revision that the latest one went back to, or 0. */
+uint64_t history_returned_to(const struct registry *registry);
+
+void history_load(struct registry *registry);
+void history_free(struct history *history);

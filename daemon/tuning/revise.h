@@ -1,0 +1,9 @@
+/* The one way in which an operator's request changes an executor's tuning. */
+#pragma once
+
+#include "daemon/tuning/history.h"
+#include "daemon/tuning/tuning.h"
+
+/* Notes the difference in the draft, stores the tuning and puts it in force. */
+void revise(struct executor *executor, const struct tuning *tuning, struct draft *draft,
+            bool force);

@@ -1,0 +1,30 @@
+/* What operators have put on top of the file for one executor. It is stored as a note. */
+#pragma once
+
+#include "daemon/registry/executor.h"
+#include "daemon/tuning/overlay.h"
+
+struct canary {
+    struct overlay overlay; /* empty if there is no canary */
+    json_t *members;        /* an object whose keys name instances */
+    uint64_t revision;      /* that began it */
+};
+
+struct tuning {
+    struct settings_layer file; /* as last seen, to tell which keys it changes */
+    struct overlay overlay;
+    uint64_t rolled_back_to; /* the revision that `overlay` reproduces, or 0 */
+    struct canary canary;
+};
+
+/* A copy that has followed the file to `file`. It borrows the canary's members. */
+struct tuning tuning_over(const struct executor *executor, const struct settings_layer *file);
+/* The same, for an executor that is in the config. */
+struct tuning tuning_of(const struct executor *executor);
+struct settings_layer tuning_layer(const struct tuning *tuning, bool for_canary);
+bool tuning_has_canary(const struct tuning *tuning);
+
+/* Replaces and stores the executor's tuning, without applying it. */
+void tuning_set(struct executor *executor, const struct tuning *tuning);
+void tunings_load(struct registry *registry);
+void tuning_free(struct tuning *tuning);

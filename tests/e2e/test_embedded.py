@@ -1,0 +1,199 @@
+"""Services with embedded executors, against the real daemon."""
+import os
+import subprocess
+
+import pytest
+
+from harness import BUILD, PATIENCE, Refused, until
+
+POOL = {"core": 2, "max": 2, "queue": 10, "cooldown": "0s"}
+
+
+class Service:
+    def __init__(self, daemon, arguments, label):
+        self.process = subprocess.Popen(
+            [BUILD / "examples" / "service", *arguments], stdout=subprocess.PIPE, text=True,
+            env={**os.environ, "EXECUTORD_SOCKET": str(daemon.socket),
+                 **({"EXECUTORD_INSTANCE": label} if label else {})})
+        self.seen = []
+        os.set_blocking(self.process.stdout.fileno(), False)
+
+    def says(self, text):
+        def found():
+            self.seen.append(self.process.stdout.readline())
+            return text in self.seen[-1]
+        until(found)
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(PATIENCE) == 0
+        self.process.stdout.close()
+
+
+@pytest.fixture
+def service(daemon):
+    started = []
+
+    def start(*arguments, label=None):
+        started.append(Service(daemon, arguments, label))
+        return started[-1]
+    yield start
+    for each in started:
+        each.stop()
+
+
+def settings_of(reply):
+    assert isinstance(reply, bytes), reply
+    return dict(line.split("=") for line in reply.decode().splitlines())
+
+
+def join(daemon, *words, name="search"):
+    connection = daemon.connect()
+    return connection, settings_of(connection("JOIN", name, *words))
+
+
+def instances(daemon, name="search"):
+    return {each["name"]: each for each in daemon.status(name)["instances"]}
+
+
+def test_a_service_follows_the_file_and_tune_and_reports_its_figures(daemon, service):
+    daemon.start({"search": POOL})
+    first, second = service("search"), service("search")
+    first.says("joined: core 2, max 2, threads 2")
+    daemon.reload({"search": {**POOL, "core": 3, "max": 3}})
+    first.says("core 3, max 3, threads 3")
+    daemon("TUNE", "search", "max", 1)
+    second.says("core 1, max 1, threads 1")
+    status = daemon.await_status("search", threads=2)
+    assert {each["pid"] for each in status["instances"]} == {first.process.pid, second.process.pid}
+    assert status["succeeded"] == sum(each["succeeded"] for each in status["instances"]) > 0
+    assert status["run_time"]["mean_ms"] >= 20
+    assert str(first.process.pid) in daemon.ctl("status", "search").stdout
+    first.process.kill()
+    first.process.wait()
+    first.stop = first.process.stdout.close
+    assert daemon.await_status("search", threads=1)["succeeded"] >= status["succeeded"]
+    assert daemon.refusal("SUBMIT", "search", "x").code == "ERR"
+
+
+def test_a_service_runs_without_the_daemon_and_joins_by_itself(daemon, service):
+    running = service("search", "cpu")
+    running.says("on its own")
+    daemon.start({"search": {**POOL, "core": 5, "max": 5}})
+    running.says("joined: core 5")
+    daemon.kill()
+    running.says("on its own: core 5")
+    daemon.start({"search": POOL})
+    running.says("joined: core 2")
+
+
+def test_a_name_that_the_config_lacks_takes_its_type_until_the_file_has_it(daemon, service):
+    daemon.start({}, types={"lookup": POOL})
+    running = service("search", "lookup")
+    running.says("joined: core 2")
+    assert daemon.status("search")["in_config"] is False
+    assert "not in the config" in daemon.ctl("status").stdout
+    daemon.reload({}, types={"lookup": {**POOL, "max": 4}})
+    running.says("max 4")
+    daemon("TUNE", "search", "core", 3)
+    daemon.stop()
+    daemon.start()
+    running.says("on its own")
+    running.says("joined: core 3, max 4")
+    daemon.reload({"search": {**POOL, "core": 1}}, types={"lookup": POOL})
+    running.says("core 1, max 2")
+    assert daemon.status("search")["in_config"] is True
+    daemon.reload({}, types={"lookup": {**POOL, "max": 7}})
+    running.says("joined: core 2, max 7")
+
+
+def test_sizes_follow_each_instances_own_cpus(daemon):
+    daemon.start({"search": {"type": "io"}})
+    for cpus in (1, 16):
+        settings = join(daemon, "CPUS", cpus)[1]
+        assert (settings["core"], settings["max"]) == (str(2 * cpus), str(4 * cpus))
+
+
+def test_instances_share_a_hold_even_if_they_join_during_it(daemon):
+    daemon.start({"search": {"core": 2}})
+    join(daemon, "INSTANCE", "early")
+    daemon("TUNE", "search", "core", 8)
+    assert daemon("TUNE", "search", "core", 3).startswith("HELD")
+    assert join(daemon, "INSTANCE", "late")[1]["core"] == "8"
+    assert [(each["core"], each["pending"]["core"]) for each in instances(daemon).values()] == [
+        (8, 3), (8, 3)]
+    daemon("TUNE", "search", "cooldown", "50ms")
+    until(lambda: [each["core"] for each in instances(daemon).values()] == [3, 3])
+
+
+@pytest.mark.parametrize("words, code", [
+    (["JOIN", "nobody"], "NOTFOUND"),
+    (["JOIN", "nobody", "TYPE", "nothing"], "NOTFOUND"),
+    (["JOIN", "hosted", "TYPE", "io"], "ERR"),
+    (["JOIN", "no name", "TYPE", "io"], "ERR"),
+    (["JOIN", "search", "INSTANCE", "a,b"], "ERR"),
+    (["REPORT", ""], "NOTFOUND"),
+])
+def test_a_bad_join_registers_nothing(daemon, words, code):
+    daemon.start({"search": POOL, "hosted": {"command": ["cat"]}})
+    before = daemon.status()
+    assert daemon.refusal(*words).code == code
+    assert daemon.status() == before
+
+
+def test_malformed_figures_are_refused(daemon):
+    daemon.start({"search": POOL})
+    connection = join(daemon)[0]
+    with pytest.raises(Refused, match="malformed"):
+        connection("REPORT", "threads many")
+
+
+def test_a_canary_reaches_only_its_share_outlasts_a_restart_and_is_promoted(daemon, service):
+    daemon.start({"search": POOL})
+    services = {name: service("search", label=name) for name in ("w@1", "w@2", "w@3", "w@4")}
+    until(lambda: len(instances(daemon)) == 4)
+    daemon.ctl("tune", "search", "core=4", "--canary", "25%")
+    [chosen] = daemon.status("search")["canary"]["members"]
+    services[chosen].says("core 4, max 4, threads 4")
+    daemon.kill()
+    daemon.start()
+
+    def compared():
+        canary = daemon.status("search")["canary"]
+        return canary["canary"]["succeeded"] and canary["rest"]["threads"] == 6 and canary
+    canary = until(compared)
+    assert (canary["canary"]["instances"], canary["canary"]["threads"]) == (1, 4)
+    assert "SINCE THE CANARY" in daemon.ctl("status", "search").stdout
+    for name in services.keys() - {chosen}:
+        assert "core 4" not in (services[name].process.stdout.buffer.read() or b"").decode()
+    daemon.ctl("promote", "search")
+    for name in services.keys() - {chosen}:
+        services[name].says("core 4, max 4")
+    status = daemon.status("search")
+    assert (status["canary"], status["overrides"]) == (None, {"core": "4"})
+
+
+def test_a_canary_widens_without_moving_and_rollback_withdraws_it(daemon):
+    def cores():
+        return [each["core"] for each in instances(daemon).values()]
+
+    daemon.start({"search": {"core": 2}})
+    for name in "abcd":
+        join(daemon, "INSTANCE", name)
+    assert "no instance 'e'" in str(daemon.refusal("TUNE", "search", "core", 5, "CANARY", "c,e"))
+    for share in ("0%", "101%", "x%", "nan%"):
+        assert "share" in str(daemon.refusal("TUNE", "search", "core", 5, "CANARY", share))
+    daemon("TUNE", "search", "core", 5, "CANARY", "c")
+    assert cores() == [2, 2, 5, 2]
+    daemon("TUNE", "search", "CANARY", "30%")
+    assert cores() == [5, 2, 5, 2]
+    daemon("ROLLBACK")
+    assert cores() == [2, 2, 2, 2] and daemon.status("search")["canary"] is None
+    assert daemon.refusal("PROMOTE", "search").code == "CONFLICT"
+
+
+def test_the_autoscaler_grows_a_saturated_instance(daemon, service):
+    daemon.start({"search": {"core": 1, "max": 4, "queue": 50,
+                             "autoscale": {"min": 1, "target_wait": "50ms"}}})
+    service("search")
+    until(lambda: any(each["core"] > 1 for each in instances(daemon).values()))

@@ -1,0 +1,206 @@
+"""Overrides, the history and going back in it."""
+import json
+import os
+import random
+
+import pytest
+
+from harness import until
+
+CAT = {"command": ["cat"], "cooldown": "0s"}
+
+
+def sizes(daemon, name="jobs"):
+    status = daemon.status(name)
+    return status["core"], status["max"]
+
+
+def changes(entry):
+    return [(each["executor"], each["key"], each["before"], each["after"])
+            for each in entry["changes"]]
+
+
+def history(daemon, *words):
+    return daemon.main.json("HISTORY", *words)
+
+
+def test_an_override_outlasts_restarts_and_other_edits_until_reset(daemon):
+    daemon.start({"jobs": {**CAT, "core": 2, "max": 4}})
+    assert daemon.ctl("tune", "jobs", "max=9", "timeout=1.5 s").stdout == "OK\n"
+    daemon.kill()
+    daemon.start()
+    daemon.reload({"jobs": {**CAT, "core": 3, "max": 4}})
+    assert sizes(daemon) == (3, 9)
+    assert daemon.status("jobs")["overrides"].keys() == {"max", "timeout"}
+    assert "jobs: tuned to max=9" in daemon.ctl("status").stdout
+    daemon.ctl("reset", "jobs")
+    daemon.stop()
+    daemon.start()
+    assert sizes(daemon) == (3, 4) and daemon.status("jobs")["overrides"] == {}
+
+
+@pytest.mark.parametrize("while_stopped", [False, True])
+def test_the_file_takes_back_a_key_that_it_changes(daemon, while_stopped):
+    daemon.start({"jobs": {"type": "t"}}, types={"t": {**CAT, "core": 1, "max": 4}})
+    daemon("TUNE", "jobs", "max", 9, "queue", 7)
+    if while_stopped:
+        daemon.stop()
+    change = daemon.start if while_stopped else daemon.reload
+    change({"jobs": {"type": "t"}}, types={"t": {**CAT, "core": 1, "max": 5}})
+    assert sizes(daemon) == (1, 5) and daemon.status("jobs")["overrides"] == {"queue": "7"}
+    assert changes(history(daemon)[0]) == [("jobs", "max", "9", "5")]
+
+
+def test_removing_an_executor_ends_its_overrides(daemon):
+    daemon.start({"jobs": {**CAT, "core": 1}})
+    daemon("TUNE", "jobs", "core", 7)
+    daemon.reload({"other": CAT})
+    daemon.reload({"jobs": {**CAT, "core": 1}})
+    assert sizes(daemon) == (1, 1)
+
+
+def test_the_newer_of_core_and_max_wins(daemon):
+    daemon.start({"jobs": {**CAT, "core": 4, "max": 8}})
+    daemon("TUNE", "jobs", "max", 2)
+    assert sizes(daemon) == (2, 2)
+    assert changes(history(daemon)[0]) == [("jobs", "core", "4", "2"), ("jobs", "max", "8", "2")]
+    daemon.reload({"jobs": {**CAT, "core": 6, "max": 8}})
+    assert sizes(daemon) == (6, 6)
+    daemon.stop()
+    daemon.start()
+    assert sizes(daemon) == (6, 6)
+    daemon("TUNE", "jobs", "core", 20)
+    assert sizes(daemon) == (20, 20)
+
+
+@pytest.mark.parametrize("name, words, cause", [
+    ("jobs", ["mxa", 3], "did you mean max"),
+    ("jobs", ["queue", 5, "max", 0], "max"),
+    ("jobs", ["core", 5, "max", 2], "above max"),
+    ("jobs", ["timeout", 5], "unit"),
+    ("jobs", ["queue", "unbounded"], "unbounded"),
+    ("jobs", ["max"], "missing"),
+    ("jobs", ["command", "sh"], "unknown setting"),
+    ("jobs", ["reject", "block"], "durable"),
+    ("jobs", ["core_timeout", "yes", "keep_alive", "0s"], "keep_alive"),
+    ("jobs", ["max", 3, "CANARY", "50%"], "hosted"),
+    ("inside", ["rate", "5/s"], "embedded"),
+    ("inside", ["max", 3, "CANARY", "50%"], "no service"),
+    ("nobody", ["max", 3], "NOTFOUND"),
+])
+def test_a_bad_tune_changes_nothing(daemon, name, words, cause):
+    daemon.start({"jobs": CAT, "inside": {"type": "io"}})
+    before = daemon.status()
+    assert cause in str(daemon.refusal("TUNE", name, *words))
+    assert daemon.status() == before
+
+
+def test_a_thousand_alternating_requests_make_one_change_and_the_last_wins(daemon):
+    daemon.start({"jobs": {"command": ["cat"], "core": 4}})
+    replies = daemon.main.pipeline(("TUNE", "jobs", "core", (16, 2)[n % 2]) for n in range(1000))
+    assert replies[0] == "OK" and replies[-1].startswith("HELD core 2, max 2")
+    assert daemon.log.count("resized") == 1
+    assert daemon.status("jobs")["pending"]["core"] == 2
+    assert daemon.ctl("tune", "jobs", "--force").stdout == "OK\n"
+    assert sizes(daemon) == (2, 2)
+    assert daemon.refusal("ROLLBACK", 1).code == "NOTFOUND"
+
+
+def test_the_history_says_who_changed_what_and_outlasts_a_restart(daemon):
+    daemon.start({"jobs": {**CAT, "core": 2, "max": 4}, "old": CAT}, resources={"db": 2})
+    daemon("TUNE", "jobs", "max", "4N")
+    daemon.reload({"jobs": {**CAT, "core": 2, "max": 4, "command": ["tac"]}}, resources={"db": 3})
+    daemon.reload({"jobs": {**CAT, "core": 2, "max": 4, "command": ["tac"]}}, resources={"db": 3})
+    daemon.kill()
+    daemon.start()
+    edit, tune, first = history(daemon)
+    assert [each["revision"] for each in (edit, tune, first)] == [3, 2, 1]
+    assert (tune["source"], tune["user"], edit["source"]) == ("tune", os.getuid(), "file")
+    assert changes(tune) == [("jobs", "max", "4", "4N")]
+    assert changes(edit) == [(None, "resources.db", "2", "3"),
+                             ("jobs", "command", '["cat"]', '["tac"]'),
+                             ("old", "executor", None, "removed")]
+    assert [each["revision"] for each in history(daemon, "EXECUTOR", "old")] == [3, 1]
+    assert "4 -> 4N" in daemon.ctl("history", "jobs").stdout
+
+
+def test_rollback_skips_the_hold_leaves_the_file_and_goes_further_back_each_time(daemon):
+    daemon.start({"jobs": {"command": ["cat"], "core": 2}})
+    daemon("TUNE", "jobs", "core", 4)
+    daemon.reload({"jobs": {"command": ["cat"], "core": 8, "timeout": "1s"}})
+    text = daemon.config.read_text()
+    assert "8 -> 4" in daemon.ctl("rollback").stdout
+    daemon.stop()
+    daemon.start()
+    status = daemon.status("jobs")
+    assert (status["core"], status["settings"]["timeout"], status["rolled_back_to"]) == (4, None, 2)
+    assert "Rolled back to revision 2" in daemon.ctl("status").stdout
+    daemon("ROLLBACK")
+    assert sizes(daemon) == (2, 2) and daemon.config.read_text() == text
+    assert daemon.refusal("ROLLBACK").code == "CONFLICT"
+    daemon.ctl("rollback", 3)
+    assert sizes(daemon) == (8, 8) and daemon.status("jobs")["overrides"] == {}
+
+
+def test_rollback_of_one_executor_leaves_the_others(daemon):
+    daemon.start({name: {**CAT, "core": 1} for name in ("jobs", "other")})
+    daemon("TUNE", "jobs", "core", 2)
+    daemon("TUNE", "other", "core", 3)
+    daemon.ctl("rollback", "jobs")
+    assert (sizes(daemon), sizes(daemon, "other")) == ((1, 1), (3, 3))
+
+
+def test_rollback_does_not_pretend_to_undo_a_handler(daemon):
+    daemon.start({"jobs": {**CAT, "core": 1}})
+    daemon("TUNE", "jobs", "core", 2)
+    daemon.reload({"jobs": {**CAT, "core": 1, "command": ["tac"]}})
+    assert "no pool setting" in str(daemon.refusal("ROLLBACK"))
+    assert sizes(daemon) == (2, 2)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_rollback_reproduces_any_revision(daemon, seed):
+    choices = {"core": [0, 3, "2N"], "max": [1, 5, 9], "queue": [0, 50], "timeout": ["none", "2s"],
+               "breaker.failures": [3, 9], "breaker": ["none"], "retry.attempts": [2, "forever"]}
+    chance = random.Random(seed)
+    daemon.start({"jobs": CAT})
+    seen = {}
+    for step in range(60):
+        seen[daemon.status()["revision"]] = daemon.status("jobs")["settings"]
+        key = chance.choice(list(choices))
+        if step % 15 == 7:
+            key = chance.choice(["core", "max", "queue"])
+            daemon.reload({"jobs": {**CAT, key: chance.choice(choices[key])}})
+        elif chance.random() < 0.35:
+            revision = chance.choice(list(seen))
+            daemon("ROLLBACK", revision)
+            assert daemon.status("jobs")["settings"] == seen[revision]
+        else:
+            daemon("TUNE", "jobs", key, chance.choice(choices[key]))
+
+
+def test_diff_shows_what_a_file_would_change_and_changes_nothing(daemon):
+    daemon.start({"jobs": {**CAT, "core": 1, "max": 4, "env": {"TOKEN": "old-secret"}}})
+    daemon("TUNE", "jobs", "max", 6)
+    assert daemon.ctl("diff", daemon.config).stdout == "No change.\n"
+    (daemon.folder / "drafts").mkdir()
+    draft = daemon.folder / "drafts" / "next.yaml"
+    text = daemon.config.read_text().replace('"max": 4', '"max": 8').replace("old-", "new-")
+    draft.write_text(text, encoding="utf-16")
+    shown = daemon.ctl("diff", draft, "--json").stdout
+    assert changes({"changes": json.loads(shown)}) == [
+        ("jobs", "max", "6", "8"), ("jobs", "secrets", "(hidden)", "(changed)")]
+    assert sizes(daemon) == (1, 6)
+    draft.write_text(text.replace("max", "mxa"))
+    assert f"{draft}:" in daemon.ctl("diff", draft, status=1).stderr
+    assert daemon.status()["config_error"] is None
+
+
+def test_the_autoscaler_adds_threads_for_waiting_tasks(daemon):
+    daemon.start({"jobs": {"command": ["sleep", "0.1"], "core": 1, "max": 8,
+                           "autoscale": {"min": 1, "target_wait": "50ms"}}})
+    daemon.main.pipeline(("SUBMIT", "jobs", n) for n in range(300))
+    entry = until(lambda: [each for each in history(daemon) if each["source"] == "autoscale"])[-1]
+    assert entry["changes"][0]["before"] == "1" and 1 < sizes(daemon)[0] <= 8
+    assert daemon("TUNE", "jobs", "max", 2) == "OK"
+    assert sizes(daemon) == (2, 2)
