@@ -20,11 +20,11 @@ SUITES = {"submit": submit.run, "finish": finish.run, "latency": latency.run,
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
-    parser.add_argument("--suites", nargs="*", choices=list(SUITES))
+    parser.add_argument("--suites", nargs="+", choices=list(SUITES))
     parser.add_argument("--cases", nargs="+", default=[], help="names as in the progress lines")
     parser.add_argument("--peers", nargs="+", choices=[*PEERS, "none"], default=PEERS)
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=1)
+    parser.add_argument("--seconds", type=float, default=0.8)
     parser.add_argument("--scale", type=float, default=1)
     arguments = parser.parse_args()
     if min(arguments.runs, arguments.seconds, arguments.scale) <= 0:

@@ -44,18 +44,30 @@ class Bench:
     def scratch(self) -> Scratch:
         return Scratch(self.build, self.scratch_root)
 
-    def compare(self, case: str, trials: Mapping[str, Trial], runs: int = 0) -> Results:
-        """Empty if the case is not selected. A peer's variants are named `peer variant`."""
+    def selects(self, case: str) -> bool:
         self.known_cases.append(case)
-        if self.cases and case not in self.cases:
+        return not self.cases or case in self.cases
+
+    def compare(self, case: str, trials: Mapping[str, Trial], runs: int = 0) -> Results:
+        """One case, by contender. A peer's variants are named `peer variant`."""
+        if not self.selects(case):
             return {}
         left_out = set(PEERS) - set(self.peers)
-        names = [name for name in trials if name.split()[0] not in left_out]
+        chosen = {name: trial for name, trial in trials.items() if name.split()[0] not in left_out}
+        return self.take_turns(f"{case} ", chosen, runs or self.runs)
+
+    def alternate(self, cases: Mapping[str, Trial]) -> Results:
+        """Cases that have no peer, and are compared with each other."""
+        chosen = {case: trial for case, trial in cases.items() if self.selects(case)}
+        return self.take_turns("", chosen, self.runs)
+
+    def take_turns(self, prefix: str, trials: Mapping[str, Trial], runs: int) -> Results:
+        names = list(trials)
         samples: dict[str, list[Figures]] = {name: [] for name in names}
-        for _ in range(runs or self.runs):
+        for _ in range(runs):
             for name in names:
                 if all(samples[name]):
-                    samples[name].append(self.attempt(f"{case} {name}", trials[name]))
+                    samples[name].append(self.attempt(prefix + name, trials[name]))
             names = names[1:] + names[:1]
         return {name: medians(found) if all(found) else {} for name, found in samples.items()}
 

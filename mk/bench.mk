@@ -2,22 +2,24 @@
 SUITES ?=
 CASES ?=
 PEERS ?=
-RUNS ?= 5
-SECONDS ?= 1
-SCALE ?= 1
+RUNS ?=
+SECONDS ?=
+SCALE ?=
 
 BENCH_BASE := $(call archives,bench/base common)
 BENCH_SINGLES := $(addprefix $(BUILD)/bench/,handlers/command handlers/worker handlers/http \
                    probes/sync probes/spawn probes/library)
 GLIB_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0))
+flag = $(if $(2),--$(1) $(2))
 
 .PHONY: bench bench-programs bench-peer-programs
 
 bench:
 	@scripts/install-packages.sh build bench >&2
 	@$(MAKE) $(IN_PARALLEL) all bench-programs bench-peer-programs >&2
-	@$(PYTHON) -m bench --build $(BUILD) --runs $(RUNS) --seconds $(SECONDS) --scale $(SCALE) \
-	    $(if $(CASES),--cases $(CASES)) $(if $(PEERS),--peers $(PEERS)) --suites $(SUITES)
+	@$(PYTHON) -m bench --build $(BUILD) $(call flag,suites,$(SUITES)) $(call flag,cases,$(CASES)) \
+	    $(call flag,peers,$(PEERS)) $(call flag,runs,$(RUNS)) $(call flag,seconds,$(SECONDS)) \
+	    $(call flag,scale,$(SCALE))
 
 bench-programs: $(BENCH_SINGLES) $(addprefix $(BUILD)/bench/,load handlers/plugin.so pools/executor)
 bench-peer-programs: $(BUILD)/bench/pools/glib $(BUILD)/bench/pools/Pools.class

@@ -142,10 +142,9 @@ static void report(const struct run *run, int64_t elapsed_ns)
     size_t count = run->latencies.size / sizeof *sorted;
     if (count) {
         qsort(sorted, count, sizeof *sorted, ascending);
-        printf(", \"p50\": %.1f, \"p99\": %.1f, \"max\": %.1f",
-               (double)sorted[count / 2] / MICROSECOND,
-               (double)sorted[count * 99 / 100] / MICROSECOND,
-               (double)sorted[count - 1] / MICROSECOND);
+        int64_t p50 = sorted[count / 2], p99 = sorted[count * 99 / 100], max = sorted[count - 1];
+        printf(", \"p50\": %.1f, \"p99\": %.1f, \"max\": %.1f", (double)p50 / MICROSECOND,
+               (double)p99 / MICROSECOND, (double)max / MICROSECOND);
     }
     puts("}");
 }

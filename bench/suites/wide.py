@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from bench.report import cell, divide, figure, print_table, times
-from bench.runner import Bench, Results
+from bench.runner import Bench
 from bench.scratch import Failed, Figures, Scratch, expect, figures_from
 from bench.servers import Executord, counting_plugin, echoing_plugin, paused_executord
 from bench.suites.finish import PIPELINED, finish_all
@@ -91,9 +91,7 @@ def finish_variant(bench: Bench, case: str, scratch: Scratch) -> Figures:
 
 
 def variants(bench: Bench) -> None:
-    found: Results = {}
-    for case in VARIANTS:
-        found |= bench.compare(case, {case: partial(finish_variant, bench, case)})
+    found = bench.alternate({case: partial(finish_variant, bench, case) for case in VARIANTS})
     print_table("Durable tasks finished a second by a plugin, with 4 × 256 in flight",
                 ["With", "A second", "Of plain"],
                 [[title, cell(found, case),
@@ -133,10 +131,9 @@ def call_during(bench: Bench, case: str, scratch: Scratch) -> Figures:
 
 
 def upkeep(bench: Bench) -> None:
-    rows = []
-    for case, title in UPKEEP.items():
-        found = bench.compare(case, {case: partial(call_during, bench, case)})
-        rows.append([title, *(cell(found, case, name) for name in ("p50", "p99", "max", "rate"))])
+    found = bench.alternate({case: partial(call_during, bench, case) for case in UPKEEP})
+    rows = [[title, *(cell(found, case, name) for name in ("p50", "p99", "max", "rate"))]
+            for case, title in UPKEEP.items()]
     print_table("Durable calls to a plugin in µs, with 16 callers",
                 ["During", "p50", "p99", "Longest", "Calls a second"], rows)
 
