@@ -164,7 +164,8 @@ static uint32_t threads_for(double load, double patience, uint32_t most)
 
 static double offered_load(const struct demand *demand)
 {
-    /* A rate that has lasted less than a run time has not built up its whole load, and may never. */
+    /* A rate that has lasted less than a run time has not built up its whole load, and may never.
+     */
     double run_s = fmin(demand_run_s(demand), demand->arrival_s + 1);
     return fmax(demand->arrived / fmax(demand->arrival_s, 1e-3) * run_s, demand->active);
 }

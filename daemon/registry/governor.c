@@ -70,7 +70,7 @@ uint32_t governed_size_next(const struct governed_size *size, struct governor_ru
 }
 
 void governed_size_move(struct governed_size *size, uint32_t value, unsigned cooldowns,
-                      int64_t now_ns)
+                        int64_t now_ns)
 {
     if (value == size->current)
         return;

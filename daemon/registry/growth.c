@@ -56,6 +56,11 @@ static bool is_slower(const struct interval *interval, const struct growth_sampl
     return usual->succeeded > 0 && interval->succeeded < 0.85 * expected - 2 * sqrt(expected);
 }
 
+static bool is_failing(const struct growth *growth)
+{
+    return growth->recent.succeeded < growth->recent.finished / 10;
+}
+
 static void set_free(struct growth *growth, enum growth_pace pace)
 {
     growth->phase = GROWTH_FREE;
@@ -93,7 +98,7 @@ static void judge_trial(struct growth *growth, const struct interval *interval, 
     double added = log((recent->busy_s / recent->seconds + 1e-9) / (growth->busy_before + 1e-9));
     double lost = log_cost(recent) - log_cost(before), chance = noise(growth);
     bool enough = recent->finished >= MIN(3 * before->finished, LARGEST_SAMPLE - 1);
-    bool last_word = enough && growth->pace == GROWTH_PROBING;
+    bool last_word = enough && (growth->stalls || before->finished >= TASKS_REMEMBERED - 1);
     double to_pass = last_word ? 0 : (growth->stalls ? 3 : 1.5) * chance;
     double to_stall = last_word ? 0 : (interval->behind ? 2.5 : 3.5) * chance;
 
@@ -104,7 +109,7 @@ static void judge_trial(struct growth *growth, const struct interval *interval, 
     } else if (before->succeeded > 0 && lost < fmin(added / 2, added - to_pass)) {
         pass_trial(growth, lost < added / 8 + chance);
     } else if (before->succeeded >= TASKS_TO_JUDGE && lost > fmax(added / 2, to_stall)) {
-        if (interval->behind || added > 0.5)
+        if (interval->behind || growth->stalls || added > 0.3)
             stall(growth);
     } else if (enough && interval->behind) {
         pass_trial(growth, false); /* too little came before to compare with */
@@ -120,7 +125,7 @@ static void review_stall(struct growth *growth, const struct interval *interval)
     double gained = log_throughput(&growth->recent) - log_throughput(&growth->before);
     double pause_s = growth->stalls > 1 ? SECOND_PROBE_S * pow(4, growth->stalls - 2) : 0;
     bool measured = growth->recent.finished >= TASKS_TO_PROBE || growth->stalled_s > SECOND_PROBE_S;
-    if (gained > 0.15 + 2 * noise(growth))
+    if (growth->recent.finished >= 4 * TASKS_TO_JUDGE && gained > 0.15 + 2.5 * noise(growth))
         set_free(growth, GROWTH_CAREFUL);
     else if (growth->stalled_s >= pause_s && measured)
         set_free(growth, GROWTH_PROBING);
@@ -142,7 +147,9 @@ void growth_observe(struct growth *growth, const struct interval *interval, uint
     struct growth_sample latest = {interval->seconds, interval->busy_s, interval->finished,
                                    interval->succeeded};
     add_sample(&growth->recent, &latest, brief ? TASKS_REMEMBERED : LARGEST_SAMPLE);
-    if (growth->phase == GROWTH_ON_TRIAL)
+    if (is_failing(growth))
+        growth_reset(growth); /* failures stop growth by themselves, for as long as they last */
+    else if (growth->phase == GROWTH_ON_TRIAL)
         judge_trial(growth, interval, threads);
     else if (growth->phase == GROWTH_STALLED)
         review_stall(growth, interval);
@@ -150,9 +157,7 @@ void growth_observe(struct growth *growth, const struct interval *interval, uint
 
 uint32_t growth_limit(const struct growth *growth, uint32_t threads, const char **why)
 {
-    const struct growth_sample *known =
-        growth->recent.finished > 0 ? &growth->recent : &growth->before;
-    if (known->succeeded < known->finished / 10) {
+    if (is_failing(growth)) {
         *why = "nearly all tasks fail";
         return 0;
     }

@@ -28,14 +28,14 @@ struct growth {
     enum growth_phase phase;
     enum growth_pace pace;
     struct growth_sample before, recent;
-    float busy_before;  /* threads, when the trial began */
-    float busy_latest;  /* threads, in the last interval */
-    float unsettled_s;  /* until added threads can have finished tasks */
-    float stalled_s;    /* how long the stall has lasted */
-    float calm_s; /* since the pool was last behind */
+    float busy_before; /* threads, when the trial began */
+    float busy_latest; /* threads, in the last interval */
+    float unsettled_s; /* until added threads can have finished tasks */
+    float stalled_s;   /* how long the stall has lasted */
+    float calm_s;      /* since the pool was last behind */
     uint32_t threads_before;
-    bool slowing; /* which, unlike more arrivals, hints at a limit elsewhere */
-    unsigned stalls;    /* since threads last clearly helped */
+    bool slowing;    /* which, unlike more arrivals, hints at a limit elsewhere */
+    unsigned stalls; /* since threads last clearly helped */
 };
 
 /* `threads` is the larger of core and the threads that the pool has. */

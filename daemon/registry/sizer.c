@@ -84,7 +84,7 @@ static int64_t walk_to_requested_core(struct sizer *sizer, int64_t now_ns)
     if (sizer->core.current != sizer->core.target)
         return step_end(sizer);
     if (requested > sizer->governor.max.current)
-        return NEVER; /* it goes on when max does */
+        return NEVER;                         /* it goes on when max does */
     sizer->governor.core.current = requested; /* the way from the autoscaler's core was shorter */
     sizer->returning = false;
     sizer->reason = sizer->holding_back = NULL;
@@ -153,6 +153,7 @@ const char *sizer_reason(const struct sizer *sizer)
 
 bool sizer_is_at_rest(const struct sizer *sizer)
 {
-    return !sizer->autoscale.on || (!sizer->returning && demand_is_idle(&sizer->autoscaler.demand) &&
-                                    sizer->core.current == lowest_core(sizer));
+    return !sizer->autoscale.on ||
+           (!sizer->returning && demand_is_idle(&sizer->autoscaler.demand) &&
+            sizer->core.current == lowest_core(sizer));
 }
