@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.report import cell, divide, figure, print_table, times
 from bench.runner import Bench
-from bench.scratch import Failed, Figures, Scratch, expect, figures_from
+from bench.scratch import Failed, Figures, Scratch, expect, figures_from, wait_until
 from bench.servers import Executord, counting_plugin, echoing_plugin, paused_executord
 from bench.suites.finish import PIPELINED, finish_all
 from bench.suites.process import submit_by_process
@@ -105,6 +105,12 @@ UPKEEP = {"calm": "Nothing but its own checkpoints",
           "checkpoints": "Checkpoints, from a writer of 1 MiB payloads"}
 
 
+def reach_retention(server: Executord) -> None:
+    oldest = server.ask("SUBMIT jobs first")
+    server.load("call", connections=16, count=1000)
+    wait_until("retention", lambda: server.reply(f"TASK {oldest}").startswith("-NOTFOUND"))
+
+
 def call_during(bench: Bench, case: str, scratch: Scratch) -> Figures:
     def executors(queue: int) -> dict[str, object]:
         others = {f"other{index}": counting_plugin(scratch, queue=queue) for index in range(99)}
@@ -112,7 +118,8 @@ def call_during(bench: Bench, case: str, scratch: Scratch) -> Figures:
         return {"jobs": echoing_plugin(scratch, queue=queue, **keep), **others}
 
     server = Executord(scratch, executors(1000))
-    oldest = server.ask("SUBMIT jobs first")
+    if case == "retention":
+        reach_retention(server)
     server.load("call", connections=16, seconds=bench.warm_up)
     callers = server.start_load("call", connections=16, seconds=bench.seconds)
     if case == "checkpoints":
@@ -124,10 +131,7 @@ def call_during(bench: Bench, case: str, scratch: Scratch) -> Figures:
         server.configure(executors(queue))
         server.ask("RELOAD")
         time.sleep(0.1)
-    figures = figures_from(callers)
-    if case == "retention" and not server.reply(f"TASK {oldest}").startswith("-NOTFOUND"):
-        raise Failed("retention deleted nothing during the run; try more SECONDS")
-    return figures
+    return figures_from(callers)
 
 
 def upkeep(bench: Bench) -> None:
