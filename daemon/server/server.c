@@ -43,7 +43,8 @@ static bool identify(const struct server *server, int fd, struct caller *caller)
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
         return false;
     getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &groups_size);
-    *caller = (struct caller){.uid = peer.uid, .pid = peer.pid, .group_count = groups_size / sizeof(gid_t) + 1};
+    *caller = (struct caller){
+        .uid = peer.uid, .pid = peer.pid, .group_count = groups_size / sizeof(gid_t) + 1};
     caller->groups = NEW_ARRAY(gid_t, caller->group_count);
     caller->groups[0] = peer.gid;
     if (peer.pid > 0 && getsid(peer.pid) == server->handlers_session)
