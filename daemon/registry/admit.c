@@ -40,10 +40,12 @@ static void aim_at(struct task *task, struct executor *executor)
 static void accept_regardless(struct task *task, bool hold_caller)
 {
     enroll(task);
-    if (keys_are_contended(task))
+    if (keys_are_contended(task)) {
+        task->record.state = TASK_QUEUED; /* whatever its delay, as a stored one would be */
         task_park(task, PLACE_KEY);
-    else
+    } else {
         task_schedule(task);
+    }
     keys_join(task);
     answer_accepted(task, hold_caller);
 }

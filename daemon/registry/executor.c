@@ -40,6 +40,8 @@ static void tend(struct loop_call *call)
 {
     struct executor *executor = CONTAINER_OF(call, struct executor, tend);
     struct registry *registry = executor->registry;
+    if (registry->phase != REGISTRY_OPEN && executor->pause.active)
+        stop_cancel_hopeless(executor);
     bool needs_threads = executor_is_hosted(executor) && registry->phase != REGISTRY_CLOSED;
     if (executor->crew && !needs_threads && !executor->tasks) {
         crew_dismiss(executor->crew);

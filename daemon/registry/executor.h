@@ -60,6 +60,8 @@ struct executor {
 
     /* The scheduler's. */
     bool gated;
+    bool outage_mended; /* the handler has started since it last failed to */
+    uint32_t granted;   /* starts whose end the loop has yet to hear of */
     struct override pause;
     struct pacer pacer;
     struct circuit breaker;
@@ -67,7 +69,6 @@ struct executor {
     uint32_t probed_count;
     struct circuit outage; /* the handler cannot start */
     struct blob *outage_reason;
-    bool outage_mended;     /* the handler has started since it last failed to */
     struct resource **uses; /* ends in NULL */
     uint32_t holding;       /* what it counts for in each of them */
     uint64_t in_line_since; /* the registry's `grants` at that time */
@@ -114,5 +115,7 @@ static inline struct executor *executor_of_queue(const struct store_queue *queue
     return queue->user;
 }
 
+/* During a stop: cancels the tasks that are not durable and cannot start before it ends. */
+void stop_cancel_hopeless(struct executor *executor);
 /* Answers the DRAIN requests that have nothing more to wait for. */
 void drains_review(struct executor *executor);

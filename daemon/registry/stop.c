@@ -15,17 +15,22 @@ static bool can_start_in_time(const struct task *task)
     return task->record.due_ms < registry_ms_of(registry, registry->drain_end_ns);
 }
 
-static void wind_down(struct executor *executor)
+void stop_cancel_hopeless(struct executor *executor)
 {
     struct task *task, *next;
-    feed_shelve_all(executor);
-    keys_review_for_stop(executor);
     DL_FOREACH_SAFE(executor->tasks, task, next) {
         if (!task->durable && !can_start_in_time(task) && task_withdraw(task))
             task_cancel(task, CANCELLED_BY_STOP);
     }
+}
+
+static void wind_down(struct executor *executor)
+{
+    feed_shelve_all(executor);
+    keys_review_for_stop(executor);
+    stop_cancel_hopeless(executor);
     if (executor->registry->phase >= REGISTRY_KILLING)
-        for (task = executor->tasks; task; task = task->next)
+        for (struct task *task = executor->tasks; task; task = task->next)
             if (task->place == PLACE_POOL)
                 attempt_stop(executor->crew->handler, &task->attempt, STOP_NOW);
     executor_touch(executor);
