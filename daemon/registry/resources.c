@@ -56,20 +56,22 @@ static void add_hold(struct task *task, struct resource *resource)
     LL_PREPEND(task->holds, hold);
 }
 
-static void drop_hold(struct task *task, struct resource_hold *hold)
+static void drop_hold(struct resource_hold **link)
 {
+    struct resource_hold *hold = *link;
+    *link = hold->next;
     hold->resource->in_use--;
-    LL_DELETE(task->holds, hold);
     free(hold);
 }
 
 /* An attempt finishes as it began, so it may still be using what its executor gives up. */
 static void update_holds(struct task *task, struct resource *const *new_uses)
 {
-    struct resource_hold *hold, *next;
-    LL_FOREACH_SAFE(task->holds, hold, next) {
-        if (is_among(hold->resource, new_uses))
-            drop_hold(task, hold);
+    for (struct resource_hold **link = &task->holds; *link;) {
+        if (is_among((*link)->resource, new_uses))
+            drop_hold(link);
+        else
+            link = &(*link)->next;
     }
     for (struct resource **used = task->executor->uses; *used; used++)
         if (!is_among(*used, new_uses) && scheduler_has_started(task))
@@ -96,7 +98,7 @@ bool resources_release_holds(struct task *task)
 {
     bool had_any = task->holds != NULL;
     while (task->holds)
-        drop_hold(task, task->holds);
+        drop_hold(&task->holds);
     return had_any;
 }
 

@@ -56,11 +56,20 @@ static bool time_allows(const struct executor *executor)
     return earliest_start_ns(executor) <= loop_now(executor->registry->loop);
 }
 
+/* A thread stays taken until the loop has heard how its attempt ended: that may open the breaker.
+ */
+static bool may_grant(const struct executor *executor)
+{
+    return executor->granted < executor->settings.pool.max && time_allows(executor);
+}
+
 static void charge(struct task *task)
 {
     struct executor *executor = task->executor;
     int64_t now_ns = clock_now_ns();
     task->probe = executor->breaker.open;
+    task->granted = true;
+    executor->granted++;
     pacer_start(&executor->pacer, &executor->settings.rate, now_ns);
     circuit_start(&executor->breaker, now_ns);
     circuit_start(&executor->outage, now_ns);
@@ -70,7 +79,7 @@ static void charge(struct task *task)
 
 static bool has_candidate(struct executor *executor)
 {
-    if (!executor->crew || !time_allows(executor))
+    if (!executor->crew || !may_grant(executor))
         return false;
     struct pool_task *head = pool_first(executor->crew->pool);
     if (!head && !feed_has_more(executor) && health_recall_probed(executor))
@@ -166,6 +175,8 @@ static void ask_for_resources(struct executor *executor)
 void scheduler_thread_freed(struct task *task)
 {
     struct executor *executor = task->executor;
+    executor->granted -= task->granted;
+    task->granted = false;
     if (resources_release_holds(task))
         loop_defer(executor->registry->loop, &executor->registry->share);
     if (executor->uses[0])
@@ -182,7 +193,7 @@ static bool offer_at_gate(struct task *task)
         loop_cancel_deferred(registry->loop, &registry->share);
         share_resources(&registry->share);
     }
-    bool may_start = time_allows(executor) && resources_allow(executor);
+    bool may_start = may_grant(executor) && resources_allow(executor);
     bool permit = may_start && !feed_is_ahead_of(executor, &task->slot);
     enum pool_admission admission = pool_offer(pool, &task->slot, permit ? POOL_PERMIT : 0);
     if (admission == POOL_STARTED)

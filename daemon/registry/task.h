@@ -30,6 +30,7 @@ struct task {
     bool awaited; /* by a running task */
     bool cut_off; /* a stop refused it something, so this attempt's failure is not its own */
     bool overdue; /* shown as expired, though its attempt has not ended yet */
+    bool granted; /* counts in its executor's */
     bool purged;
     bool unwritten;
     bool stuck; /* scratch for the deadlock search */

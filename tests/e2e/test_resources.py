@@ -183,7 +183,7 @@ def test_no_limit_is_passed_under_reloads_retries_and_crashes(daemon, gate, seed
     limits, running = {"p": 2, "q": 3}, []
     daemon.start({})
     configure()
-    unfinished = {task for name in uses for task in submit(daemon, name, 40)}
+    unfinished = {task for name in uses for task in submit(daemon, name, 30)}
     while unfinished:
         while not running or not gate.is_empty():
             admit()

@@ -77,7 +77,7 @@ int rig_set_up_bare(UNUSED void **state)
                                          .headers = none,
                                          .dir = rig.folder,
                                          .start_timeout_ns = PATIENCE};
-    rig.options = (struct handler_options){&rig.config, PATIENCE, 16 * MIB};
+    rig.options = (struct handler_options){&rig.config, PATIENCE, .max_result = 16 * MIB};
     return rig.folder ? chdir(rig.folder) : -1;
 }
 
