@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
+#include "cli/complete.h"
 #include "cli/report.h"
 #include "common/spelling.h"
 #include "common/version.h"
@@ -96,6 +97,8 @@ static int dispatch(struct invocation *run)
 
 int main(int argc, char **argv)
 {
+    if (argc > 1 && strcmp(argv[1], COMPLETE_WORD) == 0)
+        return complete(argc - 1, argv + 1);
     struct invocation run = {0};
     int status = options_parse(argc, argv, &run.arguments) ?: dispatch(&run);
     int error = fflush(stdout) == 0 ? 0 : errno;

@@ -13,21 +13,7 @@
 #define FIRST_LONG_OPTION 256 /* what getopt_long() returns for id 0: past every letter */
 #define WORD 1                /* and for an argument that is no option */
 
-enum option_kind {
-    FLAG,
-    TEXT,
-    INTEGER,
-    DURATION,
-    POSITIVE_DURATION,
-};
-
-static const struct option_spec {
-    const char *name;
-    char letter;
-    enum option_kind kind;
-    const char *placeholder;
-    const char *help;
-} specs[OPTION_IDS] = {
+const struct option_spec option_specs[OPTION_IDS] = {
     [OPTION_WAIT] = {"wait", 'w', FLAG, "", "wait for the end, and print the result"},
     [OPTION_LINES] = {"lines", 0, FLAG, "", "submit a task for each line of standard input"},
     [OPTION_DURABLE] = {"durable", 0, FLAG, "", "store the task even if its executor does not"},
@@ -76,7 +62,7 @@ static int read_duration(const struct option_spec *spec, const char *text, int64
 
 static int take_option(struct arguments *arguments, enum option_id id, const char *text)
 {
-    const struct option_spec *spec = &specs[id];
+    const struct option_spec *spec = &option_specs[id];
     arguments->text[id] = text ?: "";
     if (spec->kind == FLAG || spec->kind == TEXT)
         return 0;
@@ -89,7 +75,7 @@ static enum option_id id_of(int found)
 {
     enum option_id id = 0;
     while (id < OPTION_IDS && found != FIRST_LONG_OPTION + (int)id &&
-           (!found || found != specs[id].letter))
+           (!found || found != option_specs[id].letter))
         id++;
     return id;
 }
@@ -98,11 +84,11 @@ static int refuse_option(const char *typed)
 {
     enum option_id id = id_of(optopt);
     if (id < OPTION_IDS)
-        return report_usage("--%s %s value", specs[id].name,
-                            specs[id].kind == FLAG ? "takes no" : "needs a");
+        return report_usage("--%s %s value", option_specs[id].name,
+                            option_specs[id].kind == FLAG ? "takes no" : "needs a");
     struct suggestion suggestion = {.typed = typed + strspn(typed, "-")};
     for (id = 0; id < OPTION_IDS; id++)
-        suggestion_offer(&suggestion, specs[id].name);
+        suggestion_offer(&suggestion, option_specs[id].name);
     if (suggestion.best)
         return report_usage("unknown option '%s'; did you mean --%s?", typed, suggestion.best);
     return report_usage("unknown option '%s'; put -- before a payload that starts with -", typed);
@@ -112,10 +98,11 @@ static void describe_to_getopt(char *letters, struct option *longs)
 {
     letters = stpcpy(letters, "-:"); /* return words in place, and print no errors */
     for (enum option_id id = 0; id < OPTION_IDS; id++) {
-        bool has_value = specs[id].kind != FLAG;
-        longs[id] = (struct option){specs[id].name, has_value, NULL, FIRST_LONG_OPTION + (int)id};
-        if (specs[id].letter) {
-            *letters++ = specs[id].letter;
+        bool has_value = option_specs[id].kind != FLAG;
+        longs[id] =
+            (struct option){option_specs[id].name, has_value, NULL, FIRST_LONG_OPTION + (int)id};
+        if (option_specs[id].letter) {
+            *letters++ = option_specs[id].letter;
             letters = stpcpy(letters, has_value ? ":" : "");
         }
     }
@@ -149,7 +136,7 @@ const char *options_outside(const struct arguments *arguments, unsigned allowed)
 {
     for (enum option_id id = 0; id < OPTION_IDS; id++)
         if (arguments->text[id] && !(allowed & 1u << id))
-            return specs[id].name;
+            return option_specs[id].name;
     return NULL;
 }
 
@@ -157,7 +144,7 @@ void options_print_help(unsigned options)
 {
     struct table table = {.columns = 2};
     for (enum option_id id = 0; id < OPTION_IDS; id++) {
-        const struct option_spec *spec = &specs[id];
+        const struct option_spec *spec = &option_specs[id];
         if (!(options & 1u << id))
             continue;
         char letter[] = {'-', spec->letter, ',', '\0'};

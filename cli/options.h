@@ -33,6 +33,24 @@ enum option_id {
     OPTION_IDS
 };
 
+enum option_kind {
+    FLAG,
+    TEXT,
+    INTEGER,
+    DURATION,
+    POSITIVE_DURATION,
+};
+
+struct option_spec {
+    const char *name;
+    char letter;
+    enum option_kind kind;
+    const char *placeholder;
+    const char *help;
+};
+
+extern const struct option_spec option_specs[OPTION_IDS];
+
 /* Sets of options are bit masks. */
 #define TAKES(name) (1u << OPTION_##name)
 #define GLOBAL_OPTIONS                                                                             \

@@ -8,6 +8,7 @@
 
 #include "common/version.h"
 #include "daemon/base/log.h"
+#include "daemon/base/service.h"
 #include "daemon/server/reloader.h"
 #include "daemon/server/server.h"
 
@@ -49,6 +50,7 @@ static void enter(struct daemon *daemon, enum registry_phase phase)
     else if (!keeps_deadline)
         end_phase_in(daemon, GRACE);
     daemon->phase = phase;
+    service_stopping(phase == REGISTRY_DRAINING ? "Waiting for the running tasks" : "Stopping");
     registry_enter(registry, phase);
     if (phase == REGISTRY_CLOSED)
         server_finish(daemon->services.server);
@@ -175,6 +177,7 @@ static bool start(struct daemon *daemon, const char *path, const char *database,
     services->registry = registry_new(services->loop, daemon->store, daemon->handlers, config);
     log_info("executord " EXECUTORD_VERSION " is ready on %s with %zu executor%s", config->socket,
              config->executor_count, config->executor_count == 1 ? "" : "s");
+    service_started(services->loop, config->executor_count);
     return true;
 }
 

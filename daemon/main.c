@@ -4,19 +4,22 @@
 #include <stdlib.h>
 
 #include "common/version.h"
+#include "daemon/base/log.h"
 #include "daemon/daemon.h"
 
 #define EXIT_USAGE 2
 #define DEFAULT_CONFIG "/etc/executord/executord.yaml"
 
 static const char usage[] =
-    "Usage: executord [-c FILE] [--check | --print]\n"
+    "Usage: executord [-c FILE] [--check | --print] [--log-json]\n"
     "\n"
     "Runs the executors that FILE describes, in the foreground, and logs to standard error.\n"
     "\n"
     "  -c, --config FILE  the config (default " DEFAULT_CONFIG ")\n"
     "      --check        only check it, and exit 0 or 1\n"
     "      --print        only write its resolved settings as JSON\n"
+    "      --schema       only write the JSON Schema that every config follows\n"
+    "      --log-json     log a JSON object on each line\n"
     "  -h, --help         show this help\n"
     "  -V, --version      show the version\n"
     "\n"
@@ -28,14 +31,13 @@ enum mode {
     MODE_PRINT
 };
 
-static int print_config(const struct config *config)
+static int print_and_free(json_t *json)
 {
-    json_t *json = config_to_json(config);
     bool written =
         json_dumpf(json, stdout, JSON_INDENT(2)) == 0 && puts("") >= 0 && fflush(stdout) == 0;
     json_decref(json);
     if (!written)
-        perror("executord: cannot write the settings");
+        perror("executord: cannot write to standard output");
     return written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -43,7 +45,7 @@ static int act(const char *path, enum mode mode)
 {
     struct buffer errors = {0};
     struct config *config = config_load(path, &errors);
-    fputs(buffer_string(&errors), stderr);
+    log_mistakes(buffer_string(&errors));
     buffer_free(&errors);
     if (!config)
         return EXIT_FAILURE;
@@ -51,7 +53,7 @@ static int act(const char *path, enum mode mode)
         return daemon_run(path, config);
     int status = EXIT_SUCCESS;
     if (mode == MODE_PRINT)
-        status = print_config(config);
+        status = print_and_free(config_to_json(config));
     else
         printf("The config is valid: %zu executor%s.\n", config->executor_count,
                config->executor_count == 1 ? "" : "s");
@@ -64,10 +66,12 @@ int main(int argc, char **argv)
     static const struct option options[] = {
         {"config", required_argument, NULL, 'c'}, {"check", no_argument, NULL, 'k'},
         {"print", no_argument, NULL, 'p'},        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},      {0},
+        {"version", no_argument, NULL, 'V'},      {"schema", no_argument, NULL, 's'},
+        {"log-json", no_argument, NULL, 'j'},     {0},
     };
     const char *path = DEFAULT_CONFIG;
     enum mode mode = MODE_RUN;
+    bool log_json = false;
     for (int option; (option = getopt_long(argc, argv, "c:hV", options, NULL)) != -1;) {
         switch (option) {
         case 'c':
@@ -79,6 +83,11 @@ int main(int argc, char **argv)
         case 'p':
             mode = MODE_PRINT;
             break;
+        case 'j':
+            log_json = true;
+            break;
+        case 's':
+            return print_and_free(config_schema());
         case 'h':
             fputs(usage, stdout);
             return EXIT_SUCCESS;
@@ -90,6 +99,7 @@ int main(int argc, char **argv)
             return EXIT_USAGE;
         }
     }
+    log_set_up(log_json);
     if (optind == argc)
         return act(path, mode);
     fputs("executord takes no arguments; name the config with -c FILE\n", stderr);

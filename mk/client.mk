@@ -25,7 +25,7 @@ $(BUILD)/libexecutor.a: $(LIBRARY_PARTS)
 # Without SQLite and libcurl, which would slow every start.
 $(BUILD)/executorctl: $(call objects,cli) $(BUILD)/libexecutor.a \
                       $(call archives,daemon/config daemon/base common)
-	$(LINK) $^ -ljansson -lyaml -lm -o $@
+	$(LINK) $^ -ljansson -lyaml -lxxhash -lm -o $@
 
 $(EXAMPLES): $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(BUILD)/libexecutor.a
 	@mkdir -p $(@D)

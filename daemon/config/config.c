@@ -25,7 +25,7 @@ enum top_key {
     TOP_KEYS
 };
 
-static const char *const top_names[TOP_KEYS + 1] = {
+const char *const top_names[TOP_KEYS + 1] = {
     [TOP_SOCKET] = "socket", [TOP_DATABASE] = "database",     [TOP_SOCKET_GROUP] = "socket_group",
     [TOP_ADMINS] = "admins", [TOP_KILL_AFTER] = "kill_after", [TOP_RESOURCES] = "resources",
     [TOP_TYPES] = "types",   [TOP_EXECUTORS] = "executors",
@@ -44,10 +44,12 @@ static void report_unknown_key(struct loader *loader, const struct node *key)
                        "an executor goes under executors, and a key for anchors begins with x-");
 }
 
+const struct setting resource_setting = {"a resource's limit", VALUE_PER_CPU, .least = 1,
+                                         .most = LARGEST_COUNT,
+                                         .help = "Most running tasks that use the resource"};
+
 static void read_resources(struct loader *loader, const struct entry *resources)
 {
-    static const struct setting limit = {"a resource's limit", VALUE_PER_CPU, .least = 1,
-                                         .most = LARGEST_COUNT};
     struct config *config = loader->config;
     const struct node *mapping = read_mapping(loader, resources);
     config->resources = NEW_ARRAY(struct resource_config, node_entry_count(mapping));
@@ -56,14 +58,19 @@ static void read_resources(struct loader *loader, const struct entry *resources)
         struct setting_value value;
         check_name(loader, entry->key);
         resource->name = must(strdup(entry->key->text));
-        if (read_setting(loader, &limit, entry->value, &value))
-            resource->limit = setting_evaluate(&limit, value, config->cpus);
+        if (read_setting(loader, &resource_setting, entry->value, &value))
+            resource->limit = setting_evaluate(&resource_setting, value, config->cpus);
         names_put(&loader->resources, resource->name, resource);
     }
 }
 
 static char *default_path(struct loader *loader, enum top_key key)
 {
+    /* The system units set these, as their users have no XDG folders. */
+    const char *given =
+        getenv(key == TOP_SOCKET ? "EXECUTORD_DEFAULT_SOCKET" : "EXECUTORD_DEFAULT_DATABASE");
+    if (given && *given)
+        return path_join(loader->folder, given);
     char *path = key == TOP_SOCKET ? paths_default_socket() : paths_default_database();
     if (!path)
         problems_add(loader->problems, FILE_START,

@@ -87,6 +87,8 @@ void config_free(struct config *config);
 const struct executor_config *config_find_type(const struct config *config, const char *name);
 bool is_valid_name(const char *text);
 
+/* What --schema shows. */
+json_t *config_schema(void);
 /* What --print shows. Secrets are left out. */
 json_t *config_to_json(const struct config *config);
 /* Its parts: all but the executors, and an executor but for its settings. */

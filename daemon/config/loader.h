@@ -58,5 +58,7 @@ bool fields_read(struct loader *loader, const struct setting *table, const struc
                  void *owner);
 void fields_suggest(struct suggestion *suggestion, const struct setting *table);
 
+extern const char *const top_names[]; /* the top-level keys that are not in daemon_fields */
+extern const struct setting resource_setting;
 extern const struct setting daemon_fields[]; /* of struct config */
 extern const struct setting worker_fields[]; /* of struct handler_config */

@@ -9,6 +9,7 @@
 
 #include "daemon/base/lock_file.h"
 #include "daemon/base/memory.h"
+#include "daemon/base/service.h"
 
 static bool refuse_as_taken(const char *path, struct buffer *error)
 {
@@ -56,6 +57,21 @@ bool listener_set_group(const struct listener *listener, gid_t group, struct buf
     return false;
 }
 
+/* A socket unit's default mode lets every user in. */
+static bool adopt(struct listener *listener, const struct config *config, struct buffer *error)
+{
+    const char *path = config->socket;
+    struct stat file;
+    listener->activated = true;
+    listener->path = must(strdup(path));
+    if (stat(path, &file) < 0 || ((file.st_mode & S_IRWXO) && chmod(path, 0660) < 0)) {
+        buffer_printf(error, "cannot close %s to other users: %m; set SocketMode=0660", path);
+        return false;
+    }
+    return file.st_gid == config->socket_group ||
+           listener_set_group(listener, config->socket_group, error);
+}
+
 bool listener_open(struct listener *listener, const struct config *config, struct buffer *error)
 {
     const char *path = config->socket;
@@ -65,6 +81,10 @@ bool listener_open(struct listener *listener, const struct config *config, struc
         buffer_printf(error, "%s is longer than a socket's path may be (107 bytes)", path);
         return false;
     }
+    if (!service_take_socket(path, &listener->fd, error))
+        return false;
+    if (listener->fd >= 0)
+        return adopt(listener, config, error);
     memcpy(address.sun_path, path, strlen(path));
     if (!take_lock(listener, path, error) || !remove_stale(&address, error))
         return false;
@@ -83,7 +103,7 @@ bool listener_open(struct listener *listener, const struct config *config, struc
 
 void listener_unlink(struct listener *listener)
 {
-    if (listener->path)
+    if (listener->path && !listener->activated)
         unlink(listener->path);
     free(listener->path);
     listener->path = NULL;

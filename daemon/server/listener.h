@@ -6,7 +6,8 @@
 struct listener {
     int fd;
     int lock;
-    char *path; /* NULL once it is unlinked */
+    char *path;     /* NULL once it is unlinked */
+    bool activated; /* systemd's: the file stays, and who waits on it meets the next daemon */
 };
 
 /* Replaces a socket that a dead daemon left, and nothing else. Returns false with the reason in

@@ -1,6 +1,7 @@
 #include "daemon/server/reloader.h"
 
 #include "daemon/base/log.h"
+#include "daemon/base/service.h"
 #include "daemon/config/watcher.h"
 #include "daemon/server/server.h"
 
@@ -45,6 +46,7 @@ static void loaded(void *context, struct config *config, const char *errors, uin
         log_error("the config is not in force, and the previous one stays: %s", joined);
     else
         log_info("the config is reloaded");
+    service_reloaded(registry_config(services->registry)->executor_count, joined);
     for (struct asker *asker; (asker = reloader->askers) && asker->number <= number;) {
         DL_DELETE(reloader->askers, asker);
         if (refusal)
@@ -73,6 +75,7 @@ struct reloader *reloader_start(const struct services *services, const char *pat
 void reloader_ask(struct reloader *reloader, struct request *request)
 {
     uint64_t number = config_watcher_request(reloader->watcher);
+    service_reloading();
     if (!request)
         return;
     struct asker *asker = NEW(struct asker);

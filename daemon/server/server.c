@@ -191,7 +191,7 @@ void server_finish(struct server *server)
 {
     struct loop *loop = server->services->loop;
     listener_unlink(&server->listener);
-    while (accept_one(server))
+    while (!server->listener.activated && accept_one(server))
         continue;
     loop_unwatch(loop, &server->watch);
     listener_close(&server->listener);
