@@ -48,6 +48,7 @@ static void appended(struct store_op *op)
                       executor->name, (uintmax_t)op->append.backlog_bytes);
         break;
     case STORE_DISK_FULL:
+        executor->counters.rejected_disk++;
         submit_refuse(task, "BUSY", "%s", registry_store_trouble(executor->registry));
         break;
     case STORE_NOT_FOUND:

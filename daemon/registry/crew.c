@@ -142,3 +142,15 @@ struct task *crew_task_of_group(struct registry *registry, pid_t process_group)
     pthread_mutex_unlock(&registry->seats_lock);
     return found;
 }
+
+void crew_each_running(struct registry *registry,
+                       void (*visit)(void *context, const struct task *task), void *context)
+{
+    pthread_mutex_lock(&registry->seats_lock);
+    for (struct seat *seat = registry->seats; seat; seat = seat->next) {
+        const struct task *task = atomic_load(&seat->task);
+        if (task)
+            visit(context, task);
+    }
+    pthread_mutex_unlock(&registry->seats_lock);
+}

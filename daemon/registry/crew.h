@@ -19,3 +19,6 @@ void crew_configure(struct executor *executor);
 void crew_dismiss(struct crew *crew);
 /* The task that the process group's leader is running, or NULL. */
 struct task *crew_task_of_group(struct registry *registry, pid_t process_group);
+/* No thread can come or go during the visits. */
+void crew_each_running(struct registry *registry,
+                       void (*visit)(void *context, const struct task *task), void *context);

@@ -1,5 +1,6 @@
 #include "daemon/registry/executor.h"
 
+#include "daemon/observe/observe.h"
 #include "daemon/registry/admit.h"
 #include "daemon/registry/crew.h"
 #include "daemon/registry/instances.h"
@@ -56,6 +57,7 @@ static void tend(struct loop_call *call)
     if (registry->phase == REGISTRY_CLOSED)
         instances_apply(executor, false);
     executor_keep_observing(executor);
+    observe_executor(executor);
     admit_blocked(executor);
     drains_review(executor);
     timer_set(registry->loop, &executor->wake, next_ns);

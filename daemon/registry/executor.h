@@ -8,7 +8,9 @@
 
 struct executor_counters {
     uint64_t submitted, overflowed, caller_runs, deadlocks;
-    uint64_t rejected, rejected_shutdown;  /* the first includes the second */
+    uint64_t rejected; /* includes the next two */
+    uint64_t rejected_shutdown, rejected_disk;
+    int64_t latest_deadline_ms;            /* the DEADLINE of the latest submit that had one */
     uint64_t ended[TASK_STATES];           /* under TASK_DELAYED, the attempts that are retried */
     struct histogram queue_wait, run_time; /* of the attempts that have ended */
 };
@@ -25,6 +27,7 @@ struct executor {
     struct store_queue *queue;
     struct executor_counters counters;
     struct log_limit failure_log;
+    struct observed *observed; /* or NULL */
 
     struct sizing sizing;
     struct timer observation; /* for the autoscaler */
@@ -107,6 +110,8 @@ bool executor_allows(const struct executor *executor, const struct caller *calle
 uint64_t executor_backlog(const struct executor *executor);
 /* Its pool's, or the sum of its instances'; without the busy threads. */
 void executor_figures(const struct executor *executor, struct figures *figures);
+/* The tasks that could start now and are not in memory. */
+uint64_t executor_ready_on_disk(const struct executor *executor);
 /* The tasks, in memory or not, that wait for nothing but a thread. */
 uint64_t executor_lacking_threads(const struct executor *executor);
 

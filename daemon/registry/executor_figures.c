@@ -19,7 +19,8 @@ static void add_hosted(const struct executor *executor, struct figures *figures)
     figures->cancelled = counters->ended[TASK_CANCELLED];
     figures->discarded = counters->ended[TASK_DISCARDED];
     figures->expired = counters->ended[TASK_EXPIRED];
-    figures->rejected_capacity = counters->rejected - counters->rejected_shutdown;
+    figures->rejected_capacity =
+        counters->rejected - counters->rejected_shutdown - counters->rejected_disk;
     figures->rejected_shutdown = counters->rejected_shutdown;
     figures->caller_runs = counters->caller_runs;
     figures->deadlocks = counters->deadlocks;
@@ -37,6 +38,12 @@ void executor_figures(const struct executor *executor, struct figures *figures)
         figures_add(figures, &each->figures);
 }
 
+uint64_t executor_ready_on_disk(const struct executor *executor)
+{
+    uint64_t ready = executor->queue->counts.ready;
+    return ready - MIN(ready, executor->loaded_count);
+}
+
 uint64_t executor_lacking_threads(const struct executor *executor)
 {
     if (!executor->crew || executor->pause.active || executor->breaker.open ||
@@ -46,6 +53,5 @@ uint64_t executor_lacking_threads(const struct executor *executor)
     /* Behind the gate, a thread to spare means that they wait for a rate or a resource. */
     if (executor->gated && pool.active < MAX(executor->settings.pool.core, 1))
         return 0;
-    uint64_t ready = executor->queue->counts.ready;
-    return pool.queued + ready - MIN(ready, executor->loaded_count);
+    return pool.queued + executor_ready_on_disk(executor);
 }

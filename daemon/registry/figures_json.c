@@ -9,7 +9,7 @@ static json_t *in_ms(int64_t ns)
     return json_real((double)us / 1000);
 }
 
-static json_t *summary(const struct histogram *histogram)
+json_t *histogram_json(const struct histogram *histogram)
 {
     if (histogram->count == 0)
         return json_null();
@@ -30,9 +30,10 @@ void figures_put_json(json_t *object, const struct figures *figures)
                                         json_count(figures_get(figures, &figures_fields[i])));
     const struct json_field fields[] = {
         {"rejected", json_count(figures->rejected_capacity + figures->rejected_shutdown)},
+        {"rejected_disk", json_count(0)},
         {"oldest_wait_ms", json_count(figures->oldest_wait_ns / MILLISECOND)},
-        {"queue_wait", summary(&figures->queue_wait)},
-        {"run_time", summary(&figures->run_time)},
+        {"queue_wait", histogram_json(&figures->queue_wait)},
+        {"run_time", histogram_json(&figures->run_time)},
     };
     json_object_update_new(object, json_of_fields(fields, COUNT_OF(fields)));
 }

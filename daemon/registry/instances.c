@@ -1,5 +1,6 @@
 #include "daemon/registry/instances.h"
 
+#include "daemon/observe/observe.h"
 #include "daemon/registry/figures_json.h"
 #include "daemon/tuning/canary.h"
 #include "daemon/tuning/tuning.h"
@@ -73,6 +74,7 @@ static void detach(struct instance *instance)
     HASH_DEL(executor->registry->instances, instance);
     DL_DELETE(executor->instances, instance);
     executor->instance_count--;
+    observe_departure(instance);
     free(instance->baseline);
     free(instance->name);
     free(instance);
@@ -230,6 +232,7 @@ void registry_report(struct registry *registry, struct request *request, struct 
         return;
     }
     instance->reported_ns = loop_now(registry->loop);
+    observe_report(instance);
     follow_canary(instance);
     sizer_observe(&instance->sizing.sizer, &instance->figures, instance->reported_ns);
     instance->report = request;
@@ -271,6 +274,7 @@ static json_t *instance_json(const struct instance *instance)
     };
     json_t *json = json_of_fields(fields, COUNT_OF(fields));
     figures_put_json(json, &instance->figures);
+    instance_put_recent(json, instance);
     return json;
 }
 

@@ -15,6 +15,7 @@ struct instance {
 
     struct figures figures;
     int64_t reported_ns;
+    struct trace *trace;      /* or NULL */
     struct figures *baseline; /* during a canary: its figures at the canary's last change */
     uint64_t baseline_of;     /* that change */
 

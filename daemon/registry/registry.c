@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "daemon/observe/observe.h"
 #include "daemon/registry/kept.h"
 #include "daemon/registry/parents.h"
 #include "daemon/registry/scheduler.h"
@@ -121,6 +122,7 @@ const char *registry_reconfigure(struct registry *registry, struct config *confi
         config_free(config);
     else
         put_in_force(registry, config, caller);
+    observe_config(registry->observer);
     return registry->config_error;
 }
 
@@ -139,6 +141,7 @@ struct registry *registry_new(struct loop *loop, struct store *store, struct han
     };
     srand48(clock_now_ns());
     scheduler_init(registry);
+    registry->observer = observer_new(registry);
     for (struct store_queue *queue = store_queues(store); queue; queue = queue->next)
         executor_named(registry, queue->name);
     overrides_load(registry);
@@ -150,6 +153,7 @@ struct registry *registry_new(struct loop *loop, struct store *store, struct han
 
 void registry_free(struct registry *registry)
 {
+    observer_free(registry->observer);
     struct kept_task *kept, *next_kept;
     HASH_ITER(hh, registry->kept, kept, next_kept) {
         kept_drop(kept);

@@ -35,6 +35,7 @@ struct registry {
     struct task *parents;     /* running tasks that wait for others */
     struct task *checking;    /* submits whose UNIQUE key is being looked up on disk */
     struct log_limit store_log;
+    struct observer *observer;
 
     unsigned crews;
     pthread_mutex_t seats_lock; /* pool threads add and remove their own seats */
@@ -72,6 +73,8 @@ static inline int64_t registry_ms_after(const struct registry *registry, int64_t
 
 /* For a config without errors. The caller frees the reason, which is NULL if there is none. */
 char *registry_why_not_in_force(const struct registry *registry, const struct config *config);
+/* As far as the caller may see it; or NULL. */
+const char *registry_config_error(const struct registry *registry, const struct caller *caller);
 const char *registry_store_trouble(const struct registry *registry);
 void answer_store_failure(const struct registry *registry, struct request *request);
 bool caller_is_among(const struct caller *caller, const struct principals *principals);

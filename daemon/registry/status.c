@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "common/version.h"
+#include "daemon/observe/observe.h"
 #include "daemon/registry/figures_json.h"
 #include "daemon/registry/scheduler.h"
 #include "daemon/tuning/canary.h"
@@ -79,6 +80,10 @@ static json_t *executor_json(const struct executor *executor)
     executor_figures(executor, &figures);
     json_t *json = json_of_fields(fields, COUNT_OF(fields));
     figures_put_json(json, &figures);
+    json_object_set_new(json, "rejected_disk", json_count(counters->rejected_disk));
+    json_object_set_new(json, "rejected",
+                        json_count(json_count_at(json, "rejected") + counters->rejected_disk));
+    executor_put_recent(json, executor);
     json_object_set_new(json, "instances", instances_json(executor));
     json_object_set_new(json, "settings",
                         config ? settings_to_json(&executor->settings) : json_null());
@@ -112,22 +117,26 @@ static json_t *resources_json(struct registry *registry, const struct caller *ca
     return list;
 }
 
+/* The errors quote the file, which others may not be able to read. */
+const char *registry_config_error(const struct registry *registry, const struct caller *caller)
+{
+    if (registry->config_error && !registry_is_admin(registry, caller))
+        return "the file has errors, which an admin can see";
+    return registry->config_error;
+}
+
 static json_t *daemon_json(struct registry *registry, const struct caller *caller)
 {
     json_t *executors = json_array();
     for (struct executor *executor = registry->executors; executor; executor = executor->hh.next)
         if (executor_is_visible(executor) && executor_allows(executor, caller))
             json_array_append_new(executors, executor_json(executor));
-    /* The errors quote the file, which others may not be able to read. */
-    const char *config_error = registry->config_error;
-    if (config_error && !registry_is_admin(registry, caller))
-        config_error = "the file has errors, which an admin can see";
     const struct json_field fields[] = {
         {"version", json_string(EXECUTORD_VERSION)},
         {"pid", json_integer(getpid())},
         {"revision", json_count(registry->revision)},
         {"rolled_back_to", json_count_or_null(history_returned_to(registry))},
-        {"config_error", json_text_or_null(config_error)},
+        {"config_error", json_text_or_null(registry_config_error(registry, caller))},
         {"store_error", json_text_or_null(store_trouble(registry->store))},
         {"stopping", json_boolean(registry->phase != REGISTRY_OPEN)},
         {"executors", executors},

@@ -1,3 +1,4 @@
+#include "daemon/observe/observe.h"
 #include "daemon/registry/admit.h"
 #include "daemon/registry/kept.h"
 #include "daemon/registry/parents.h"
@@ -11,6 +12,7 @@ void submit_refuse(struct task *task, const char *code, const char *format, ...)
     if (strcmp(code, "BUSY") == 0 || strcmp(code, "SHUTDOWN") == 0)
         task->executor->counters.rejected++;
     task->executor->counters.rejected_shutdown += strcmp(code, "SHUTDOWN") == 0;
+    observe_executor(task->executor);
     answer_error(task->request, code, "%s", text);
     free(text);
     task_free(task);
@@ -36,6 +38,7 @@ bool submit_take_id(struct task *task)
     struct registry *registry = task->executor->registry;
     uint64_t sequence = store_next_id(registry->store);
     if (sequence == 0) {
+        task->executor->counters.rejected_disk++;
         submit_refuse(task, "BUSY", "no id is left: %s", registry_store_trouble(registry));
         return false;
     }
@@ -182,8 +185,10 @@ static struct task *task_of(struct executor *executor, struct request *request,
         record->state = TASK_DELAYED;
         record->due_ms = registry_ms_after(registry, submission->delay_ms * MILLISECOND);
     }
-    if (submission->deadline_ms != NEVER)
+    if (submission->deadline_ms != NEVER) {
         record->deadline_ms = registry_ms_of(registry, clock_now_ns()) + submission->deadline_ms;
+        executor->counters.latest_deadline_ms = submission->deadline_ms;
+    }
     return task;
 }
 

@@ -2,7 +2,8 @@
 
 #include "common/spelling.h"
 
-static const struct command *const tables[] = {task_commands, executor_commands, settings_commands};
+static const struct command *const tables[] = {task_commands, executor_commands, settings_commands,
+                                               observe_commands};
 
 const struct command *command_named(struct slice name)
 {

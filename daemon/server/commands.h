@@ -30,7 +30,8 @@ struct command {
 };
 
 /* Each table ends with a zeroed entry. */
-extern const struct command task_commands[], executor_commands[], settings_commands[];
+extern const struct command task_commands[], executor_commands[], settings_commands[],
+    observe_commands[];
 
 /* NULL if there is none. */
 const struct command *command_named(struct slice name);
