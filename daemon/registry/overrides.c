@@ -2,18 +2,11 @@
  * stored time or 0. One that has run out is simply not put in force. */
 #include "daemon/registry/overrides.h"
 
+#include "daemon/registry/notes.h"
 #include "daemon/registry/scheduler.h"
 
 #define PAUSE_NOTE "pause:"
 #define LIMIT_NOTE "limit:"
-
-struct note_write {
-    struct store_op op;
-    struct registry *registry;
-    struct request *request;
-    char *name;
-    struct blob *value;
-};
 
 static void run_out(struct timer *timer)
 {
@@ -40,38 +33,28 @@ json_t *override_remaining(const struct override *override)
     return json_ms_until(override->registry, override->end.due_ns);
 }
 
-static void load_note(void *context, const char *name, struct slice value)
+static void load(struct override *override, struct slice value)
 {
-    struct registry *registry = context;
-    struct override *override;
-    if (strncmp(name, PAUSE_NOTE, strlen(PAUSE_NOTE)) == 0)
-        override = &executor_named(registry, name + strlen(PAUSE_NOTE))->pause;
-    else if (strncmp(name, LIMIT_NOTE, strlen(LIMIT_NOTE)) == 0)
-        override = &resource_named(registry, name + strlen(LIMIT_NOTE))->override;
-    else
-        return;
     char *text = must(strndup(value.data, value.size)), *rest;
     uint32_t limit = (uint32_t)strtoul(text, &rest, 10);
     set_override(override, true, limit, strtoll(rest, NULL, 10));
     free(text);
 }
 
-void overrides_load(struct registry *registry)
+static void load_pause(struct registry *registry, const char *name, struct slice value)
 {
-    store_each_note(registry->store, load_note, registry);
+    load(&executor_named(registry, name)->pause, value);
 }
 
-static void note_written(struct store_op *op)
+static void load_limit(struct registry *registry, const char *name, struct slice value)
 {
-    struct note_write *write = CONTAINER_OF(op, struct note_write, op);
-    if (op->status == STORE_OK)
-        answer_word(write->request, "OK");
-    else
-        answer_error(write->request, "STORE", "in force, but may not outlast a restart: %s",
-                     registry_store_trouble(write->registry));
-    blob_unref(write->value);
-    free(write->name);
-    free(write);
+    load(&resource_named(registry, name)->override, value);
+}
+
+void overrides_load(struct registry *registry)
+{
+    notes_load(registry, PAUSE_NOTE, load_pause);
+    notes_load(registry, LIMIT_NOTE, load_limit);
 }
 
 /* Takes over `name`. */
@@ -81,16 +64,8 @@ static void set_and_store(struct override *override, struct request *request, ch
     struct registry *registry = override->registry;
     int64_t end_ms = terms.for_ms == NEVER ? 0 : registry_now_ms(registry) + terms.for_ms;
     set_override(override, terms.active, terms.limit, end_ms);
-
-    struct note_write *write = NEW(struct note_write);
-    write->registry = registry;
-    write->request = request;
-    write->name = name;
-    write->value = terms.active ? blob_printf("%u %jd", terms.limit, (intmax_t)end_ms) : NULL;
-    write->op = (struct store_op){
-        .kind = STORE_PUT_NOTE, .done = note_written, .note = {write->name, write->value}};
-    request->set_load(request, LOAD_FULL);
-    store_submit(registry->store, &write->op);
+    note_put(registry, name,
+             terms.active ? blob_printf("%u %jd", terms.limit, (intmax_t)end_ms) : NULL, request);
 }
 
 void registry_pause(struct registry *registry, struct request *request, struct slice name,

@@ -72,6 +72,11 @@ int64_t take_number(struct arguments *arguments, const char *what, int64_t least
     return least;
 }
 
+struct slice take_executor(struct arguments *arguments)
+{
+    return take_word(arguments, "the executor's name");
+}
+
 uint64_t take_id(struct arguments *arguments)
 {
     return (uint64_t)take_number(arguments, "a task's id", 0, INT64_MAX);

@@ -26,6 +26,7 @@ bool take_option(struct arguments *arguments, const char *keyword);
 /* `what` names the argument in a mistake. */
 struct slice take_word(struct arguments *arguments, const char *what);
 int64_t take_number(struct arguments *arguments, const char *what, int64_t least, int64_t most);
+struct slice take_executor(struct arguments *arguments);
 uint64_t take_id(struct arguments *arguments);
 int64_t take_duration_ms(struct arguments *arguments, const char *what);
 /* An optional number of milliseconds, as the moment at which it ends; or NEVER. */

@@ -2,11 +2,6 @@
 #include "daemon/server/commands.h"
 #include "daemon/server/reloader.h"
 
-static struct slice take_name(struct arguments *arguments)
-{
-    return take_word(arguments, "the executor's name");
-}
-
 static int64_t take_for(struct arguments *arguments)
 {
     return take_keyword(arguments, "FOR") ? take_duration_ms(arguments, "FOR") : NEVER;
@@ -14,7 +9,7 @@ static int64_t take_for(struct arguments *arguments)
 
 static void status(const struct services *services, struct arguments *arguments)
 {
-    struct slice name = arguments_remain(arguments) ? take_name(arguments) : (struct slice){0};
+    struct slice name = arguments_remain(arguments) ? take_executor(arguments) : (struct slice){0};
     if (arguments_end(arguments))
         registry_status(services->registry, arguments->request, name);
 }
@@ -28,7 +23,7 @@ static void reload(const struct services *services, struct arguments *arguments)
 static void pause_or_resume(const struct services *services, struct arguments *arguments,
                             bool paused)
 {
-    struct slice name = take_name(arguments);
+    struct slice name = take_executor(arguments);
     struct override_terms terms = {paused, .for_ms = paused ? take_for(arguments) : NEVER};
     if (arguments_end(arguments))
         registry_pause(services->registry, arguments->request, name, terms);
@@ -58,7 +53,7 @@ static void limit(const struct services *services, struct arguments *arguments)
 
 static void drain(const struct services *services, struct arguments *arguments)
 {
-    struct slice name = take_name(arguments);
+    struct slice name = take_executor(arguments);
     int64_t until_ns = take_timeout(arguments);
     if (arguments_end(arguments))
         registry_drain(services->registry, arguments->request, name, until_ns);
@@ -66,7 +61,7 @@ static void drain(const struct services *services, struct arguments *arguments)
 
 static void restart(const struct services *services, struct arguments *arguments)
 {
-    struct slice name = take_name(arguments);
+    struct slice name = take_executor(arguments);
     if (arguments_end(arguments))
         registry_restart(services->registry, arguments->request, name);
 }

@@ -2,11 +2,6 @@
 #include "daemon/server/commands.h"
 #include "daemon/server/preview.h"
 
-static struct slice take_executor(struct arguments *arguments)
-{
-    return take_word(arguments, "the executor's name");
-}
-
 static struct slice take_optional_executor(struct arguments *arguments)
 {
     return take_keyword(arguments, "EXECUTOR") ? take_executor(arguments) : (struct slice){0};

@@ -44,7 +44,7 @@ static bool take_submit_option(struct arguments *arguments, struct submission *s
 static void submit_or_call(const struct services *services, struct arguments *arguments, bool call)
 {
     struct submission submission = {.call = call, .deadline_ms = NEVER};
-    submission.executor = take_word(arguments, "the executor's name");
+    submission.executor = take_executor(arguments);
     submission.payload = take_word(arguments, "the payload");
     uint64_t max_payload = registry_config(services->registry)->max_payload;
     if (submission.payload.size > max_payload)
@@ -126,7 +126,7 @@ static enum task_state take_state(struct arguments *arguments)
 static bool take_filter(struct arguments *arguments, struct task_filter *filter)
 {
     if (take_option(arguments, "EXECUTOR"))
-        filter->executor = take_word(arguments, "the executor's name");
+        filter->executor = take_executor(arguments);
     else if (take_option(arguments, "STATE"))
         filter->state = take_state(arguments);
     else
@@ -158,7 +158,7 @@ static void retry(const struct services *services, struct arguments *arguments)
     bool now = take_keyword(arguments, "NOW");
     struct slice executor = {0};
     if (all && take_keyword(arguments, "EXECUTOR"))
-        executor = take_word(arguments, "the executor's name");
+        executor = take_executor(arguments);
     now |= take_keyword(arguments, "NOW");
     if (!arguments_end(arguments))
         return;
