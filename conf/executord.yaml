@@ -8,8 +8,16 @@
 
 # socket_group: executord     # who may connect
 # admins: ["@ops"]            # who may change executors and read every task
+# listen: 127.0.0.1:9470      # the web console, the JSON API and /metrics
 
 shutdown_timeout: 30s         # how long a stop waits for running tasks
+
+# Rejections, failed tasks, long runs and a refused config are logged by default.
+# docs/monitoring.md lists every alert.
+# alerts:
+#   deliver_to: notify        # an executor, which gets each alert as a JSON task
+#   queue_use: 80%
+#   wait: 30s
 
 # Concurrency limits that executors share.
 resources:
@@ -47,6 +55,7 @@ executors:
   # No handler: the pool lives in the services that open it, and only its settings are here.
   search-fanout:
     type: io
+    # autoscale: {min: 2, target_wait: 50ms}    # core follows the load, up to max
 
   # A long-lived process for each thread.
   # thumbnails:

@@ -6,7 +6,7 @@
 #include "common/macros.h"
 
 #define LATE_SHARE 0.05 /* of tasks, that may wait past the target */
-#define SPARE 1.1       /* covers load that grows inside the dead band */
+#define SPARE 1.05      /* for load that grows inside the dead band */
 #define DRAIN_S 1.0     /* a late queue should be gone in this time */
 #define TASKS_REMEMBERED 200.0
 #define MEMORY_S 30.0
@@ -85,10 +85,9 @@ double fading(double held, double added, double most)
 static void learn_arrivals(struct demand *demand, const struct interval *interval)
 {
     double expected = demand->arrived * interval->seconds / fmax(demand->arrival_s, 1e-3);
-    double weight =
-        fmin(fading(demand->arrival_s, interval->seconds, fmax(MEMORY_S, demand_run_s(demand))),
-             fading(demand->arrived, interval->arrived, 2 * TASKS_REMEMBERED));
-    if (fabs(interval->arrived - expected) > 4 * sqrt(expected) + 2)
+    double memory_s = fmax(MEMORY_S, 2 * demand_run_s(demand));
+    double weight = fading(demand->arrival_s, interval->seconds, memory_s);
+    if (fabs(interval->arrived - expected) > 4.5 * sqrt(expected) + 2)
         weight = 0;
     demand->arrived = demand->arrived * weight + interval->arrived;
     demand->arrival_s = demand->arrival_s * weight + interval->seconds;
@@ -97,7 +96,8 @@ static void learn_arrivals(struct demand *demand, const struct interval *interva
 static void learn(struct demand *demand, const struct interval *interval)
 {
     learn_arrivals(demand, interval);
-    double weight = fading(demand->finished, interval->finished, TASKS_REMEMBERED);
+    double weight = fmax(fading(demand->finished, interval->finished, TASKS_REMEMBERED),
+                         exp(-2 * interval->seconds / MEMORY_S));
     demand->finished = demand->finished * weight + interval->finished;
     demand->run_s = demand->run_s * weight + interval->run_s;
 
@@ -164,8 +164,7 @@ static uint32_t threads_for(double load, double patience, uint32_t most)
 
 static double offered_load(const struct demand *demand)
 {
-    /* A rate that has lasted less than a run time has not built up its whole load, and may never.
-     */
+    /* A rate that has lasted less than a run time may never build up its whole load. */
     double run_s = fmin(demand_run_s(demand), demand->arrival_s + 1);
     return fmax(demand->arrived / fmax(demand->arrival_s, 1e-3) * run_s, demand->active);
 }

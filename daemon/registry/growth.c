@@ -7,6 +7,7 @@
 #define TASKS_REMEMBERED 100.0
 #define TASKS_TO_PROBE 600.0 /* a small increase shows only in many tasks */
 #define LARGEST_SAMPLE 2400.0
+#define TASKS_TO_COMPARE 40.0
 #define TASKS_TO_JUDGE 8.0
 #define SECOND_PROBE_S 300.0
 #define CALM_S 300.0 /* a pool that keeps up for this long is forgiven its stalls */
@@ -47,7 +48,7 @@ static double log_throughput(const struct growth_sample *sample)
 /* The standard deviation that chance gives a difference of those logarithms. */
 static double noise(const struct growth *growth)
 {
-    return sqrt(1 / (growth->before.succeeded + 1) + 1 / (growth->recent.succeeded + 1));
+    return sqrt(1.0 / (growth->before.succeeded + 1) + 1 / (growth->recent.succeeded + 1));
 }
 
 static bool is_slower(const struct interval *interval, const struct growth_sample *usual)
@@ -104,11 +105,11 @@ static void judge_trial(struct growth *growth, const struct interval *interval, 
 
     if (added < 0.1 && before->succeeded > 0) {
         /* They are spare, and do no harm. The trial stays open, to catch a slow rise in cost. */
-        if (!interval->behind || enough)
+        if (!growth->slowing && (!interval->behind || enough))
             growth->threads_before = threads;
     } else if (before->succeeded > 0 && lost < fmin(added / 2, added - to_pass)) {
         pass_trial(growth, lost < added / 8 + chance);
-    } else if (before->succeeded >= TASKS_TO_JUDGE && lost > fmax(added / 2, to_stall)) {
+    } else if (before->succeeded >= TASKS_TO_COMPARE && lost > fmax(added / 2, to_stall)) {
         if (interval->behind || growth->stalls || added > 0.3)
             stall(growth);
     } else if (enough && interval->behind) {
@@ -125,10 +126,15 @@ static void review_stall(struct growth *growth, const struct interval *interval)
     double gained = log_throughput(&growth->recent) - log_throughput(&growth->before);
     double pause_s = growth->stalls > 1 ? SECOND_PROBE_S * pow(4, growth->stalls - 2) : 0;
     bool measured = growth->recent.finished >= TASKS_TO_PROBE || growth->stalled_s > SECOND_PROBE_S;
-    if (growth->recent.finished >= 4 * TASKS_TO_JUDGE && gained > 0.15 + 2.5 * noise(growth))
+    if (growth->recent.finished >= TASKS_TO_COMPARE && gained > 0.15 + 2.5 * noise(growth)) {
+        growth->stalls--;
         set_free(growth, GROWTH_CAREFUL);
-    else if (growth->stalled_s >= pause_s && measured)
+    } else if (growth->stalled_s >= pause_s && measured) {
         set_free(growth, GROWTH_PROBING);
+    } else if (measured &&
+               growth->before.finished < MIN(growth->recent.finished, TASKS_TO_PROBE) / 2) {
+        growth->before = growth->recent; /* a better measure of the same throughput */
+    }
 }
 
 void growth_observe(struct growth *growth, const struct interval *interval, uint32_t threads)
@@ -172,12 +178,13 @@ uint32_t growth_limit(const struct growth *growth, uint32_t threads, const char 
 
 void growth_increased(struct growth *growth, uint32_t from, uint32_t to, double run_s)
 {
+    bool outdated = growth->slowing && growth->recent.finished > TASKS_REMEMBERED;
     if (growth->phase == GROWTH_FREE) {
         growth->phase = GROWTH_ON_TRIAL;
         growth->before = growth->recent;
         growth->busy_before = growth->busy_latest;
         growth->threads_before = from;
-    } else if (to < from + from / 4) {
+    } else if (to < from + from / 4 && !outdated) {
         return;
     }
     growth->recent = (struct growth_sample){0};

@@ -79,8 +79,8 @@ static void it_rises_in_seconds_and_falls_after_5_minutes(UNUSED void **state)
     run(&rig, 5, 120);
     assert_in_range(core_of(&rig), 6, 8);
     assert_string_equal(sizer_reason(&rig.sizer), "the load fell for 5 minutes");
-    run(&rig, 15, 1);
-    assert_true(core_of(&rig) > 15);
+    run(&rig, 12, 1);
+    assert_true(core_of(&rig) > 12);
     assert_int_equal(sizer_target(&rig.sizer).core, 2);
 }
 
