@@ -1,0 +1,3 @@
+# Bash completion for executord, from its --help.
+# shellcheck shell=bash
+complete -F _longopt executord
