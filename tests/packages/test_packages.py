@@ -114,6 +114,7 @@ def test_install_upgrade_and_remove(machine, built, scratch):
 
     _, calls = machine.dpkg("--remove", "executord")
     assert "invoke stop executord.service executord.socket" in calls
+    assert "invoke stop executord@*.socket executord@*.service" in calls
     assert CONFIG.exists() and not Path("/usr/bin/executord").exists()
     machine.dpkg("--purge", "executord")
     assert not CONFIG.exists()
