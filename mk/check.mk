@@ -53,7 +53,7 @@ lint-format:
 	clang-format --dry-run --Werror $(FORMATTED)
 
 lint-shell:
-	shellcheck .ci/run $(call project_files,%.sh)
+	shellcheck .ci/run $(call project_files,%.sh %.bash %.postinst %.prerm)
 
 lint-python:
 	$(PYTHON) -m flake8 $(call project_files,%.py)
