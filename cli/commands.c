@@ -29,6 +29,13 @@ const struct command commands[] = {
     {"status", .group = "Look", "[NAME]", 0, 1, TAKES(JSON), command_status,
      "show every executor, or all about one",
      "Also says if the config file on disk is not in force, and why.\n"},
+    {"doctor", .usage = "[NAME]", 0, 1, TAKES(JSON), command_doctor,
+     "say why a pool is backed up, and what to change",
+     "Each finding has its evidence and a command to run. Also estimates when the\n"
+     "waiting tasks will clear. Changes nothing.\n"},
+    {"running", .usage = "[NAME]", 0, 1, TAKES(JSON), command_running,
+     "list the busy threads, longest first",
+     "An embedded executor's threads are as of its services' last reports.\n"},
     {"tasks", .usage = "[NAME]", 0, 1,
      TAKES(EXECUTOR) | TAKES(STATE) | TAKES(LIMIT) | TAKES(AFTER) | TAKES(ALL) | TAKES(JSON),
      command_tasks, "list tasks, a page at a time",

@@ -30,6 +30,10 @@ int submit_lines(const struct invocation *run);
 /* status.c */
 int command_status(const struct invocation *run);
 
+/* doctor.c */
+int command_doctor(const struct invocation *run);
+int command_running(const struct invocation *run);
+
 /* inspect.c */
 int command_tasks(const struct invocation *run);
 int command_show(const struct invocation *run);

@@ -56,7 +56,9 @@ void print_bytes(struct slice bytes)
 void print_json(const json_t *value)
 {
     /* JSON lets the controls above 0x7f through, and terminals obey them. */
-    json_dumpf(value, stdout, JSON_ENSURE_ASCII | (on_terminal() ? JSON_INDENT(2) : JSON_COMPACT));
+    json_dumpf(value, stdout,
+               JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15) |
+                   (on_terminal() ? JSON_INDENT(2) : JSON_COMPACT));
     putchar('\n');
 }
 

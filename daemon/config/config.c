@@ -19,6 +19,7 @@ enum top_key {
     TOP_SOCKET_GROUP,
     TOP_ADMINS,
     TOP_KILL_AFTER,
+    TOP_ALERTS,
     TOP_RESOURCES,
     TOP_TYPES,
     TOP_EXECUTORS,
@@ -28,7 +29,7 @@ enum top_key {
 const char *const top_names[TOP_KEYS + 1] = {
     [TOP_SOCKET] = "socket", [TOP_DATABASE] = "database",     [TOP_SOCKET_GROUP] = "socket_group",
     [TOP_ADMINS] = "admins", [TOP_KILL_AFTER] = "kill_after", [TOP_RESOURCES] = "resources",
-    [TOP_TYPES] = "types",   [TOP_EXECUTORS] = "executors",
+    [TOP_TYPES] = "types",   [TOP_EXECUTORS] = "executors",   [TOP_ALERTS] = "alerts",
 };
 
 static void report_unknown_key(struct loader *loader, const struct node *key)
@@ -114,6 +115,7 @@ static void read_top_level(struct loader *loader, const struct node *root)
     read_resources(loader, keys[TOP_RESOURCES]);
     read_types(loader, keys[TOP_TYPES]);
     read_executors(loader, keys[TOP_EXECUTORS]);
+    read_alerts(loader, keys[TOP_ALERTS]);
 }
 
 static void read_content(struct config *config, const char *absolute_path, struct slice content,
@@ -200,6 +202,7 @@ void config_free(struct config *config)
     free(config->executors);
     free(config->resources);
     free_principals(&config->admins);
+    free(config->alerts.deliver_to);
     free(config->socket);
     free(config->database);
     free(config);

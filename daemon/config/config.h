@@ -62,6 +62,15 @@ struct resource_config {
     uint32_t limit;
 };
 
+/* 0 turns a percentage off, and NEVER a duration. */
+struct alerts_config {
+    char *deliver_to; /* a hosted executor, or NULL */
+    bool rejections, failed_tasks, config_changed, config_refused;
+    uint32_t queue_percent, thread_percent;
+    int64_t wait_ns, long_run_ns;
+    int64_t sustain_ns, resolve_after_ns, repeat_ns;
+};
+
 struct config {
     char *socket;
     char *database;
@@ -70,6 +79,7 @@ struct config {
     uint64_t max_payload;
     uint32_t max_connections_per_user;
     int64_t shutdown_timeout_ns;
+    struct alerts_config alerts;
     uint32_t cpus; /* N */
     struct resource_config *resources;
     size_t resource_count;

@@ -62,3 +62,8 @@ extern const char *const top_names[]; /* the top-level keys that are not in daem
 extern const struct setting resource_setting;
 extern const struct setting daemon_fields[]; /* of struct config */
 extern const struct setting worker_fields[]; /* of struct handler_config */
+
+/* After the executors. Its keys are those of the two tables. */
+void read_alerts(struct loader *loader, const struct entry *section);
+extern const char *const alert_names[];
+extern const struct setting alert_fields[]; /* of struct alerts_config */

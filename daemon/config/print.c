@@ -162,6 +162,21 @@ json_t *executor_keys_to_json(const struct executor_config *executor)
     return json;
 }
 
+static json_t *percent_to_json(uint32_t percent)
+{
+    return percent ? json_sprintf("%u%%", percent) : json_null();
+}
+
+static json_t *alerts_to_json(const struct alerts_config *alerts)
+{
+    json_t *json = json_object();
+    put(json, "deliver_to", text_to_json(alerts->deliver_to));
+    put(json, "queue_use", percent_to_json(alerts->queue_percent));
+    put(json, "thread_use", percent_to_json(alerts->thread_percent));
+    put_fields(json, alert_fields, alerts);
+    return json;
+}
+
 json_t *daemon_keys_to_json(const struct config *config)
 {
     json_t *json = json_object(), *resources = json_object();
@@ -171,6 +186,7 @@ json_t *daemon_keys_to_json(const struct config *config)
         config->socket_group == (gid_t)-1 ? json_null() : json_integer(config->socket_group));
     put(json, "admins", principals_to_json(&config->admins));
     put_fields(json, daemon_fields, config);
+    put(json, "alerts", alerts_to_json(&config->alerts));
     put(json, "cpus", json_integer(config->cpus));
     for (size_t i = 0; i < config->resource_count; i++)
         put(resources, config->resources[i].name, json_integer(config->resources[i].limit));

@@ -24,6 +24,10 @@ static const struct {
     {"socket_group", TEXT, "The group that may connect"},
     {"admins", TEXTS, "Users and @groups who may change executors and read any task"},
     {"resources", BY_NAME("resource"), "Concurrency limits that executors share"},
+    {"alerts", "'$ref': '#/definitions/alerts'", "What to report, and where to"},
+    {"deliver_to", OPTIONAL_TEXT, "The executor that gets each alert as a JSON task"},
+    {"queue_use", OPTIONAL_TEXT, "Alert while a queue is this full, such as 80%"},
+    {"thread_use", OPTIONAL_TEXT, "Alert while this share of max is busy, such as 90%"},
     {"types", BY_NAME("executor"), "Business types, which executors take their keys from"},
     {"executors", BY_NAME("executor"), "The pools, by name"},
     {"type", TEXT, "The type that supplies the other keys: cpu, io, burst or one under types"},
@@ -174,5 +178,8 @@ json_t *config_schema(void)
     json_object_set_new(schema, "definitions",
                         json_pack("{so so}", "executor", executor_schema(), "resource",
                                   setting_schema(&resource_setting)));
+    json_t *alerts = closed_mapping(properties_of(alert_names, alert_fields));
+    json_object_update_new(alerts, shape("'type': ['object', 'null']"));
+    json_object_set_new(json_object_get(schema, "definitions"), "alerts", alerts);
     return must(schema);
 }

@@ -273,12 +273,12 @@ static char *load_evidence(const struct patient *patient, const struct symptoms 
 static struct finding overload(const struct patient *patient, const struct symptoms *symptoms)
 {
     if (!is_strained(patient, symptoms) || symptoms->arrivals == 0 ||
-        symptoms->arrivals < symptoms->capacity)
+        symptoms->arrivals < NEARLY * symptoms->capacity)
         return NOTHING;
     return (struct finding){
         "overload",
         worse_if_refusing(patient, SEVERITY_WARNING),
-        "Tasks keep arriving faster than it can run them",
+        "Tasks keep arriving too fast for it to catch up",
         load_evidence(patient, symptoms),
         format_string("Add threads if the CPUs and what the tasks use have room, or send fewer "
                       "tasks. A longer queue would only make them wait longer."),
@@ -288,7 +288,8 @@ static struct finding overload(const struct patient *patient, const struct sympt
 static struct finding burst(const struct patient *patient, const struct symptoms *symptoms)
 {
     uintmax_t refused = lately(patient, EVENT_REJECTION);
-    if (!is_strained(patient, symptoms) || (symptoms->run_s == 0 && !refused))
+    if (!is_strained(patient, symptoms) || symptoms->too_early ||
+        (symptoms->run_s == 0 && !refused))
         return NOTHING;
     struct finding finding = {"burst", worse_if_refusing(patient, SEVERITY_INFO),
                               "A burst of tasks has come, and will pass",

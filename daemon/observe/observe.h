@@ -6,6 +6,7 @@
 struct executor;
 struct instance;
 
+/* Once the first config is in force. */
 struct observer *observer_new(struct registry *registry);
 /* Before the executors are freed. */
 void observer_free(struct observer *observer);
@@ -16,6 +17,10 @@ void observe_report(struct instance *instance);
 void observe_departure(struct instance *instance);
 /* After a config has been put in force or refused. */
 void observe_config(struct observer *observer);
+
+/* Since when the oldest of a backlog that does not fit in memory has been ready, as of the last
+ * sample; or NEVER. */
+int64_t observed_oldest_stored_ns(const struct executor *executor);
 
 /* These add the rates, and the durations of the last minute, to a status. */
 void executor_put_recent(json_t *object, const struct executor *executor);

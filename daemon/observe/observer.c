@@ -16,6 +16,13 @@ const struct trace *instance_trace(const struct instance *instance)
     return instance->trace ?: &no_trace;
 }
 
+int64_t observed_oldest_stored_ns(const struct executor *executor)
+{
+    if (!executor->observed || executor_ready_on_disk(executor) == 0)
+        return NEVER;
+    return executor->observed->disk_age.ready_ns ?: NEVER;
+}
+
 uint32_t observer_second(const struct observer *observer)
 {
     if (observer->tick.armed)
@@ -114,7 +121,10 @@ static bool sample(struct observed *observed, uint32_t second)
     struct totals totals = totals_of(&figures, executor->counters.rejected_disk);
     trace_record(&observed->trace, second, levels, &totals);
     sample_instances(executor, second);
-    return !is_at_rest(executor, levels);
+    disk_age_refresh(&observed->disk_age, executor, levels.active);
+    bool open = executor->registry->phase == REGISTRY_OPEN;
+    return (open && alerts_review_executor(observed, &figures, second)) ||
+           !is_at_rest(executor, levels);
 }
 
 static void trim_later(struct observed *observed)
@@ -144,6 +154,7 @@ static void tick(struct timer *timer)
 {
     struct observer *observer = CONTAINER_OF(timer, struct observer, tick);
     uint32_t second = loop_now(observer->registry->loop) / SECOND;
+    observer_find_longest(observer);
     struct observed *observed, *next;
     DL_FOREACH_SAFE(observer->awake, observed, next) {
         if (sample(observed, second))
@@ -153,7 +164,9 @@ static void tick(struct timer *timer)
         observed->longest = (struct busy){0};
         trim_later(observed);
     }
-    if (observer->awake)
+    bool open = observer->registry->phase == REGISTRY_OPEN;
+    if ((open && alerts_review_daemon(observer->registry, &observer->alerts, second)) ||
+        observer->awake)
         keep_ticking(observer);
 }
 
@@ -226,6 +239,7 @@ struct observer *observer_new(struct registry *registry)
     struct observer *observer = NEW(struct observer);
     observer->registry = registry;
     observer->tick.fire = tick;
+    observer->alerts.revision = registry->revision;
     return observer;
 }
 

@@ -2,6 +2,8 @@
  * second. With none awake, it does not run. */
 #pragma once
 
+#include "daemon/observe/alerts.h"
+#include "daemon/observe/disk_age.h"
 #include "daemon/observe/observe.h"
 #include "daemon/observe/trace.h"
 #include "daemon/registry/instances.h"
@@ -25,6 +27,8 @@ struct observed {
     struct executor *executor;
     struct trace trace;
     struct busy longest; /* as of observer_find_longest(); zeroed if there was none */
+    struct disk_age disk_age;
+    struct alarm alarms[EXECUTOR_ALERTS];
     struct timer trim;
     struct observed *prev, *next; /* among those that are awake */
 };
@@ -33,6 +37,7 @@ struct observer {
     struct registry *registry;
     struct timer tick;
     struct observed *awake;
+    struct daemon_alerts alerts;
 };
 
 /* The latest second whose sample is complete. */

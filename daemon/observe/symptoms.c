@@ -157,6 +157,9 @@ struct symptoms symptoms_of(const struct patient *patient)
     symptoms.workers = workers_of(patient, &symptoms);
     symptoms.capacity = capacity_of(patient, &symptoms);
     symptoms.arrivals = steady_arrivals(patient, symptoms.run_s);
+    symptoms.too_early = arrivals_in_part(patient, 0, 1) >= NEARLY * symptoms.capacity &&
+                         seconds_with_queue(patient, ARRIVAL_PARTS) < ARRIVAL_PARTS &&
+                         seconds_with_event(patient, EVENT_ARRIVAL, 2) == 2;
     symptoms.drain_s = drain_seconds(patient->levels.waiting, symptoms.capacity, symptoms.arrivals);
     return symptoms;
 }

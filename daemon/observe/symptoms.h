@@ -5,6 +5,9 @@
 #include "common/settings.h"
 #include "daemon/observe/trace.h"
 
+/* Arrivals at this share of the capacity leave no room to catch up. */
+#define NEARLY 0.95
+
 /* A hosted executor, or one instance of an embedded one. */
 struct patient {
     const char *name;
@@ -51,6 +54,7 @@ struct symptoms {
     uint32_t workers; /* threads that can serve the queue */
     double capacity;  /* tasks a second; 0 if there is none, or it is unknown */
     double arrivals;  /* a second, not counting a passing burst */
+    bool too_early;   /* they are pouring in, and it has not been long enough to tell which */
     double drain_s;   /* INFINITY for never */
 };
 

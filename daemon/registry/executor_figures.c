@@ -1,17 +1,22 @@
 /* A hosted and an embedded executor's figures, in one form. */
+#include "daemon/observe/observe.h"
 #include "daemon/registry/crew.h"
 #include "daemon/registry/instances.h"
 
 static void add_hosted(const struct executor *executor, struct figures *figures)
 {
     const struct executor_counters *counters = &executor->counters;
+    int64_t oldest_ns = observed_oldest_stored_ns(executor);
     if (executor->crew) {
         struct pool_figures pool = pool_figures(executor->crew->pool);
         figures->threads = pool.threads;
         figures->active = pool.active;
         figures->queued = pool.queued + executor->behind_key_count + executor->probed_count;
-        figures->oldest_wait_ns = MAX(loop_now(executor->registry->loop) - pool.oldest_ready_ns, 0);
+        /* First in, first out has its oldest in memory, where the figure is fresher. */
+        bool has_oldest = executor->settings.pool.order == POOL_FIFO && pool.queued_stored > 0;
+        oldest_ns = has_oldest ? pool.oldest_ready_ns : MIN(oldest_ns, pool.oldest_ready_ns);
     }
+    figures->oldest_wait_ns = MAX(loop_now(executor->registry->loop) - oldest_ns, 0);
     figures->waiting_on_own = executor->waiting_parents;
     figures->submitted = counters->submitted;
     figures->succeeded = counters->ended[TASK_SUCCEEDED];

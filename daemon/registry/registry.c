@@ -141,13 +141,13 @@ struct registry *registry_new(struct loop *loop, struct store *store, struct han
     };
     srand48(clock_now_ns());
     scheduler_init(registry);
-    registry->observer = observer_new(registry);
     for (struct store_queue *queue = store_queues(store); queue; queue = queue->next)
         executor_named(registry, queue->name);
     overrides_load(registry);
     tunings_load(registry);
     history_load(registry);
     put_in_force(registry, config, NULL);
+    registry->observer = observer_new(registry);
     return registry;
 }
 

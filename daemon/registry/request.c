@@ -23,7 +23,7 @@ void answer_bytes(struct request *request, struct slice bytes)
 
 void answer_json(struct request *request, json_t *json)
 {
-    char *text = must(json_dumps(json, JSON_COMPACT));
+    char *text = must(json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(15)));
     answer_bytes(request, slice_of(text));
     free(text);
     json_decref(json);

@@ -16,17 +16,12 @@ static enum store_status perform_put_note(struct backend *db, struct store_op *o
 }
 
 static operation *const operations[] = {
-    [STORE_APPEND] = perform_append,
-    [STORE_SETTLE] = perform_settle,
-    [STORE_REMOVE] = perform_remove,
-    [STORE_MARK_CANCELLING] = perform_mark_cancelling,
-    [STORE_REQUEUE] = perform_requeue,
-    [STORE_FETCH] = perform_fetch,
-    [STORE_SWEEP] = perform_sweep,
-    [STORE_LOOKUP] = perform_lookup,
-    [STORE_LIST] = perform_list,
-    [STORE_FIND_KEY] = perform_find_key,
-    [STORE_FIND_UNIQUE] = perform_find_unique,
+    [STORE_APPEND] = perform_append,     [STORE_SETTLE] = perform_settle,
+    [STORE_REMOVE] = perform_remove,     [STORE_MARK_CANCELLING] = perform_mark_cancelling,
+    [STORE_REQUEUE] = perform_requeue,   [STORE_FETCH] = perform_fetch,
+    [STORE_SWEEP] = perform_sweep,       [STORE_LOOKUP] = perform_lookup,
+    [STORE_LIST] = perform_list,         [STORE_OLDEST] = perform_oldest,
+    [STORE_FIND_KEY] = perform_find_key, [STORE_FIND_UNIQUE] = perform_find_unique,
     [STORE_PUT_NOTE] = perform_put_note,
 };
 

@@ -174,8 +174,8 @@ void task_fail_unreadable(struct backend *db, struct store_op *op, struct row *r
 /* The operations, in sql_tasks.c, sql_queries.c and sql_sweep.c. */
 typedef enum store_status operation(struct backend *db, struct store_op *op);
 operation perform_append, perform_settle, perform_remove, perform_mark_cancelling, perform_requeue,
-    perform_find_unique, perform_fetch, perform_lookup, perform_list, perform_find_key,
-    perform_sweep;
+    perform_find_unique, perform_fetch, perform_lookup, perform_list, perform_oldest,
+    perform_find_key, perform_sweep;
 
 /* sql_disk.c */
 #define ROOM_UNKNOWN INT64_MIN

@@ -3,6 +3,7 @@
 
 /* The most unreadable rows that one fetch passes over. */
 #define MOST_SKIPPED 256
+#define MOST_PRIORITIES 256
 
 /* The rows of queue ?1 and state ?2 from rank ?3 and id ?4 on. Given (rank, id) >= (?3, ?4), SQLite
  * would seek by rank alone and then walk through every task of that rank. */
@@ -114,6 +115,37 @@ enum store_status perform_list(struct backend *db, struct store_op *op)
     if (cursor->section == 0)
         *cursor = (struct store_cursor){.section = 1};
     op->list.more = list_section(db, op, swapped ? TASK_QUEUED : BEHIND_KEY, &count);
+    return STORE_OK;
+}
+
+static void add_first_of_rank(struct backend *db, struct store_op *op, int64_t rank)
+{
+    sqlite3_stmt *query = query_in_order(db, op->queue, TASK_QUEUED, false, rank, 0);
+    struct row *row = NULL;
+    for (uint32_t i = 0; i < op->oldest.count; i++) {
+        row = rows_next(db, query);
+        if (!row || row->rank != rank)
+            break;
+        blob_replace(&row->public.record.payload, NULL);
+        LL_PREPEND(op->rows, &row->public);
+        row = NULL;
+    }
+    row_free(row);
+    sqlite3_reset(query);
+}
+
+enum store_status perform_oldest(struct backend *db, struct store_op *op)
+{
+    int64_t rank = INT64_MAX;
+    for (int i = 0; i < MOST_PRIORITIES; i++) {
+        struct row *last =
+            rows_first(db, query_in_order(db, op->queue, TASK_QUEUED, true, rank, 0));
+        if (!last)
+            break;
+        rank = last->rank;
+        row_free(last);
+        add_first_of_rank(db, op, rank);
+    }
     return STORE_OK;
 }
 

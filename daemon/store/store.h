@@ -83,6 +83,9 @@ enum store_op_kind {
     STORE_LOOKUP,
     /* Reads a page of tasks in one state, without payloads or results. */
     STORE_LIST,
+    /* Reads the first few ready tasks of each priority, the lowest first, without payloads. The one
+     * that has waited longest is among them, unless there are hundreds of priorities. */
+    STORE_OLDEST,
     /* Sets `existing_id` to the first stored task that has `task`'s key, or gives NOT_FOUND. */
     STORE_FIND_KEY,
     /* Gives what an append of `task` would for its UNIQUE key (DUPLICATE, CONFLICT, and a failed
@@ -146,6 +149,9 @@ struct store_op {
             bool more;             /* out; a page may be short, even empty, and still have more */
             bool behind_key_first; /* queued: those two the other way round */
         } list;
+        struct {
+            uint32_t count; /* for each priority */
+        } oldest;
         struct {
             const char *name;
             const struct blob *value;
