@@ -8,7 +8,7 @@ SCALE ?=
 
 BENCH_BASE := $(call archives,bench/base common)
 BENCH_SINGLES := $(addprefix $(BUILD)/bench/,handlers/command handlers/worker handlers/http \
-                   probes/sync probes/spawn probes/library)
+                   probes/sync probes/spawn probes/library probes/services)
 GLIB_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0))
 flag = $(if $(2),--$(1) $(2))
 
@@ -30,7 +30,7 @@ $(BUILD)/bench/load: $(call objects,bench/load)
 $(BUILD)/bench/handlers/plugin.so: $(BUILD)/obj/bench/handlers/plugin.o
 $(BUILD)/bench/pools/executor $(BUILD)/bench/pools/glib: $(BUILD)/%: $(BUILD)/obj/%.o \
                                                          $(BUILD)/obj/bench/pools/main.o
-$(BUILD)/bench/probes/library $(BUILD)/bench/pools/executor: $(BUILD)/libexecutor.a
+$(addprefix $(BUILD)/bench/,probes/library probes/services pools/executor): $(BUILD)/libexecutor.a
 
 $(BUILD)/bench/handlers/plugin.so: BENCH_LINK_FLAGS = -shared
 $(BUILD)/bench/pools/glib: BENCH_LINK_FLAGS = $(shell pkg-config --libs glib-2.0)

@@ -7,12 +7,13 @@ from functools import partial
 from bench.report import (TARGET_COLUMNS, against, best_rate, cell, divide, figure, limit_row,
                           print_table)
 from bench.runner import US, Bench
-from bench.scratch import Figures, Scratch, expect
+from bench.scratch import Figures, Scratch, expect, wait_until
 from bench.servers import Executord, Redis, Server, counting_plugin, paused_executord
 
 PAYLOAD = "x" * 128
 # A multiple of the 2 s at which the daemon looks at its config.
 IDLE_SECONDS = 2
+SERVICES = 500
 
 
 def submit_by_process(seconds: float, server: Server, *command: object,
@@ -55,6 +56,20 @@ def rest(used: bool, scratch: Scratch) -> Figures:
         for name in names:
             server.ask(f"DRAIN {name}")
         expect("tasks run", scratch.tally(), accepted)
+    return cost_of_waiting(server)
+
+
+def attached(scratch: Scratch) -> Figures:
+    server = Executord(scratch, {"pool": {"core": 1, "max": 4, "autoscale": {"min": 1}},
+                                 "jobs": counting_plugin(scratch)})
+    scratch.start(scratch.programs / "probes/services", server.address, SERVICES)
+    wait_until("the services to report", lambda: server.status("pool")["succeeded"] >= SERVICES)
+    figures = cost_of_waiting(server)
+    expect("services attached", len(server.status("pool")["instances"]), SERVICES)
+    return figures
+
+
+def cost_of_waiting(server: Executord) -> Figures:
     time.sleep(0.3)
     before = server.cpu_seconds()
     time.sleep(IDLE_SECONDS)
@@ -68,4 +83,6 @@ def idle(bench: Bench) -> None:
         found = bench.compare(case, {US: partial(rest, case == "used")})
         rows += [limit_row(f"CPU in %, {when}", found, "cpu", 0.1),
                  limit_row(f"Anonymous memory in MiB, {when}", found, "memory", 8)]
+    found = bench.compare("services", {US: attached})
+    rows.append(limit_row(f"CPU in %, with {SERVICES} services attached instead", found, "cpu", 5))
     print_table("An idle daemon with 100 executors", ["Cost", US, "Must"], rows)
