@@ -80,6 +80,16 @@ static bool plan(const struct executor *executor, const struct tune_terms *terms
     return suits(executor, &stated, &whole, error);
 }
 
+/* A core that is stated again may differ from the autoscaler's, although no setting changes. */
+static void return_core(struct executor *executor, const json_t *members)
+{
+    if (!members)
+        sizer_return_core(&executor->sizing.sizer);
+    for (struct instance *each = executor->instances; each; each = each->next)
+        if (!members || json_object_get(members, each->name))
+            sizer_return_core(&each->sizing.sizer);
+}
+
 void registry_tune(struct registry *registry, struct request *request, struct slice name,
                    const struct tune_terms *terms)
 {
@@ -95,6 +105,8 @@ void registry_tune(struct registry *registry, struct request *request, struct sl
     }
     if (!terms->canary)
         tuning.rolled_back_to = 0;
+    if (!error.size && terms->layer.stated[SETTING_CORE])
+        return_core(executor, members);
     if (error.size)
         answer_error(request, "ERR", "%s", buffer_string(&error));
     else

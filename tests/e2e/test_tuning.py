@@ -202,5 +202,6 @@ def test_the_autoscaler_adds_threads_for_waiting_tasks(daemon):
     daemon.main.pipeline(("SUBMIT", "jobs", n) for n in range(300))
     entry = until(lambda: [each for each in history(daemon) if each["source"] == "autoscale"])[-1]
     assert entry["changes"][0]["before"] == "1" and 1 < sizes(daemon)[0] <= 8
-    assert daemon("TUNE", "jobs", "max", 2) == "OK"
-    assert sizes(daemon) == (2, 2)
+    daemon("PAUSE", "jobs")
+    assert daemon("TUNE", "jobs", "core", 1, "max", 2) == "OK"
+    assert sizes(daemon) == (1, 2)
