@@ -14,8 +14,9 @@ LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)/generated
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fno-semantic-interposition -MMD -MP \
           $(SANITIZER_FLAGS) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) -Wl,--as-needed $(LDFLAGS)
-DAEMON_LIBS := -lyaml -lsqlite3 -ljansson -lxxhash -lcurl -lsystemd -ldl -lm
-LIBRARY_HEADERS := yaml.h sqlite3.h jansson.h xxhash.h curl/curl.h systemd/sd-daemon.h uthash.h bsd/sys/tree.h
+DAEMON_LIBS := -lyaml -lsqlite3 -ljansson -lxxhash -lcurl -lsystemd -lmicrohttpd -ldl -lm
+LIBRARY_HEADERS := yaml.h sqlite3.h jansson.h xxhash.h curl/curl.h systemd/sd-daemon.h \
+                   microhttpd.h uthash.h bsd/sys/tree.h
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 archives = $(patsubst %,$(BUILD)/obj/%.a,$(1))

@@ -9,4 +9,8 @@ module.exports = [
         rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
     },
     { files: ["**/*.js"], languageOptions: { sourceType: "commonjs" } },
+    {
+        files: ["daemon/web/console/*.js"],
+        languageOptions: { sourceType: "module", globals: globals.browser },
+    },
 ];

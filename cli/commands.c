@@ -92,9 +92,20 @@ const struct command commands[] = {
      "Changes nothing: new tasks are still accepted, and a pause stays.\n"},
     {"restart", .usage = "NAME", 1, 1, 0, command_restart, "replace an executor's workers",
      "Each worker finishes its current task first.\n"},
+    {"load", .usage = "NAME [PAYLOAD]", 1, 2,
+     TAKES(STEP) | TAKES(BUDGET) | TAKES(CAPACITY) | TAKES(YES) | TAKES(JSON), command_load,
+     "find where an executor stops keeping up",
+     "Submits real tasks at 50, 80, 100 and 120% of the estimated capacity, so it asks\n"
+     "first. Without PAYLOAD they are empty. Those still waiting after a step are cancelled.\n\n"
+     "  executorctl load thumbnails sample.png --step 30s --budget 500ms\n"},
     {"backup", .usage = "FILE", 1, 1, 0, command_backup, "copy the database while it is in use",
      "The daemon writes FILE, as its own user and with mode 0600. FILE must not exist.\n"},
     {"reload", .usage = "", 0, 0, 0, command_reload, "load the config file again",
      "If the file has mistakes they are printed, and the old config stays in force.\n"},
+    {"console", .usage = "", 0, 0, 0, command_console, "print a login link for the web console",
+     "Needs `listen` in the config. The link works once, within ten minutes.\n"},
+    {"token", .usage = "[rotate]", 0, 1, 0, command_token, "print the JSON API's token",
+     "The token gives an admin's rights, and outlasts restarts. rotate replaces it, and\n"
+     "ends the console's sessions.\n"},
     {0},
 };

@@ -40,6 +40,9 @@ int command_show(const struct invocation *run);
 int command_payload(const struct invocation *run);
 int command_ping(const struct invocation *run);
 
+/* load.c */
+int command_load(const struct invocation *run);
+
 /* repair.c */
 int command_cancel(const struct invocation *run);
 int command_retry(const struct invocation *run);
@@ -53,6 +56,10 @@ int command_drain(const struct invocation *run);
 int command_restart(const struct invocation *run);
 int command_backup(const struct invocation *run);
 int command_reload(const struct invocation *run);
+
+/* console.c */
+int command_console(const struct invocation *run);
+int command_token(const struct invocation *run);
 
 /* tune.c */
 int command_tune(const struct invocation *run);

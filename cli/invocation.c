@@ -139,3 +139,14 @@ int print_query(const struct invocation *run, const struct words *request,
         executor_query(run->client, request->items, words_count(request), 0, &reply);
     return print_reply(run, code, &reply, print_for_people);
 }
+
+int send_and_print(const struct invocation *run, const char *const *words, size_t count)
+{
+    struct executor_bytes reply;
+    enum executor_code code = executor_request(run->client, words, NULL, count, 0, &reply);
+    if (code)
+        return report_code(code);
+    print_bytes_as_line((struct slice){reply.data, reply.size});
+    executor_bytes_free(&reply);
+    return 0;
+}

@@ -53,6 +53,8 @@ int print_reply(const struct invocation *run, enum executor_code code, struct ex
                 void (*print_for_people)(json_t *));
 int print_query(const struct invocation *run, const struct words *request,
                 void (*print_for_people)(json_t *));
+/* Sends a request that is never repeated, and prints its answer as a line. */
+int send_and_print(const struct invocation *run, const char *const *words, size_t count);
 /* Parses and frees a reply, which may be zeroed. NULL if it is not JSON. */
 json_t *parse_reply(struct executor_bytes *reply);
 

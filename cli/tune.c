@@ -15,18 +15,6 @@ static const struct column history_columns[] = {
 };
 static const struct column *const change_columns = history_columns + 4;
 
-/* Prints OK, or HELD with when and why. */
-static int change(const struct invocation *run, const char *const *words, size_t count)
-{
-    struct executor_bytes reply;
-    enum executor_code code = executor_request(run->client, words, NULL, count, 0, &reply);
-    if (code)
-        return report_code(code);
-    print_bytes_as_line((struct slice){reply.data, reply.size});
-    executor_bytes_free(&reply);
-    return 0;
-}
-
 int command_tune(const struct invocation *run)
 {
     const struct arguments *arguments = &run->arguments;
@@ -51,7 +39,7 @@ int command_tune(const struct invocation *run)
     }
     if (given(run, OPTION_FORCE))
         *end++ = "FORCE";
-    int status = change(run, words, (size_t)(end - words));
+    int status = send_and_print(run, words, (size_t)(end - words));
     free(words);
     return status;
 }
@@ -60,7 +48,7 @@ static int change_executor(const struct invocation *run, const char *command)
 {
     struct words request =
         WORDS(command, word_at(run, 0), given(run, OPTION_FORCE) ? "FORCE" : NULL);
-    return change(run, request.items, words_count(&request));
+    return send_and_print(run, request.items, words_count(&request));
 }
 
 int command_reset(const struct invocation *run)

@@ -11,6 +11,7 @@
 #include "daemon/base/service.h"
 #include "daemon/server/reloader.h"
 #include "daemon/server/server.h"
+#include "daemon/web/web.h"
 
 /* How long killed attempts get to report back. */
 #define KILL_GRACE SECOND
@@ -52,8 +53,10 @@ static void enter(struct daemon *daemon, enum registry_phase phase)
     daemon->phase = phase;
     service_stopping(phase == REGISTRY_DRAINING ? "Waiting for the running tasks" : "Stopping");
     registry_enter(registry, phase);
-    if (phase == REGISTRY_CLOSED)
+    if (phase == REGISTRY_CLOSED) {
         server_finish(daemon->services.server);
+        web_finish(daemon->services.web);
+    }
     /* What follows from this is deferred, and the loop must not sleep before it is looked at. */
     timer_set(daemon->services.loop, &daemon->nudge, 0);
 }
@@ -155,7 +158,8 @@ static bool start_with(struct daemon *daemon, const struct config *config, const
     services->server = server_new(services, config, supervisor_pid(daemon->supervisor), error);
     if (services->server)
         daemon->store = store_open(services->loop, config->database, error);
-    if (daemon->store)
+    services->web = web_new(services);
+    if (daemon->store && web_follow(services->web, config, error))
         daemon->handlers = handlers_new(daemon->supervisor, config->socket, locked, error);
     return daemon->handlers;
 }
@@ -186,7 +190,7 @@ static bool is_at_rest(const struct daemon *daemon)
     const struct services *services = &daemon->services;
     return daemon->phase == REGISTRY_CLOSED && store_idle(daemon->store) &&
            !registry_has_tasks(services->registry) && !registry_has_threads(services->registry) &&
-           !server_has_connections(services->server);
+           !server_has_connections(services->server) && !web_has_connections(services->web);
 }
 
 static void serve(struct daemon *daemon)
@@ -210,6 +214,7 @@ static void free_parts(struct daemon *daemon)
     struct services *services = &daemon->services;
     loop_forget(services->loop);
     server_free(services->server);
+    web_free(services->web);
     reloader_free(services->reloader);
     if (services->registry)
         registry_free(services->registry);

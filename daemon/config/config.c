@@ -18,6 +18,7 @@ enum top_key {
     TOP_DATABASE,
     TOP_SOCKET_GROUP,
     TOP_ADMINS,
+    TOP_LISTEN,
     TOP_KILL_AFTER,
     TOP_ALERTS,
     TOP_RESOURCES,
@@ -30,6 +31,7 @@ const char *const top_names[TOP_KEYS + 1] = {
     [TOP_SOCKET] = "socket", [TOP_DATABASE] = "database",     [TOP_SOCKET_GROUP] = "socket_group",
     [TOP_ADMINS] = "admins", [TOP_KILL_AFTER] = "kill_after", [TOP_RESOURCES] = "resources",
     [TOP_TYPES] = "types",   [TOP_EXECUTORS] = "executors",   [TOP_ALERTS] = "alerts",
+    [TOP_LISTEN] = "listen",
 };
 
 static void report_unknown_key(struct loader *loader, const struct node *key)
@@ -89,6 +91,7 @@ static void read_daemon_keys(struct loader *loader, const struct entry *const ke
                                           : default_path(loader, TOP_DATABASE);
     config->socket_group = read_group_id(loader, keys[TOP_SOCKET_GROUP]);
     config->admins = read_principals(loader, keys[TOP_ADMINS]);
+    config->listen = read_listen(loader, keys[TOP_LISTEN]);
     struct setting_value value;
     if (keys[TOP_KILL_AFTER] && read_setting(loader, &settings_table[SETTING_KILL_AFTER],
                                              keys[TOP_KILL_AFTER]->value, &value))

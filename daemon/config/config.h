@@ -6,6 +6,7 @@
 
 #include "common/buffer.h"
 #include "common/settings_layer.h"
+#include "daemon/config/listen.h"
 
 #define LONGEST_NAME 128
 
@@ -76,6 +77,7 @@ struct config {
     char *database;
     gid_t socket_group; /* or (gid_t)-1 */
     struct principals admins;
+    union tcp_address listen;
     uint64_t max_payload;
     uint32_t max_connections_per_user;
     int64_t shutdown_timeout_ns;

@@ -182,6 +182,9 @@ json_t *daemon_keys_to_json(const struct config *config)
     json_t *json = json_object(), *resources = json_object();
     put(json, "socket", text_to_json(config->socket));
     put(json, "database", text_to_json(config->database));
+    char *listen = tcp_address_text(&config->listen);
+    put(json, "listen", text_to_json(listen));
+    free(listen);
     put(json, "socket_group",
         config->socket_group == (gid_t)-1 ? json_null() : json_integer(config->socket_group));
     put(json, "admins", principals_to_json(&config->admins));

@@ -23,6 +23,7 @@ static const struct {
     {"database", TEXT, "The path of the SQLite file"},
     {"socket_group", TEXT, "The group that may connect"},
     {"admins", TEXTS, "Users and @groups who may change executors and read any task"},
+    {"listen", "'type': ['string', 'integer']", "The address of the console, the API and /metrics"},
     {"resources", BY_NAME("resource"), "Concurrency limits that executors share"},
     {"alerts", "'$ref': '#/definitions/alerts'", "What to report, and where to"},
     {"deliver_to", OPTIONAL_TEXT, "The executor that gets each alert as a JSON task"},

@@ -36,6 +36,13 @@ const char *registry_store_trouble(const struct registry *registry)
     return store_trouble(registry->store) ?: "the database failed";
 }
 
+const char *registry_trouble(const struct registry *registry)
+{
+    if (registry->phase != REGISTRY_OPEN)
+        return "SHUTDOWN";
+    return store_trouble(registry->store) ? "STORE" : NULL;
+}
+
 void answer_store_failure(const struct registry *registry, struct request *request)
 {
     answer_error(request, "STORE", "%s", registry_store_trouble(registry));

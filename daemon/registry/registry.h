@@ -16,6 +16,10 @@ struct registry *registry_new(struct loop *loop, struct store *store, struct han
  * that the file has. Returns why the file is not in force, or NULL. `caller` asked, or is NULL. */
 const char *registry_reconfigure(struct registry *registry, struct config *config,
                                  const char *errors, const struct caller *caller);
+/* For a config without errors. The caller frees the reason, which is NULL if there is none. */
+char *registry_why_not_in_force(const struct registry *registry, const struct config *config);
+/* The error code that submits may now meet through no fault of theirs, or NULL. */
+const char *registry_trouble(const struct registry *registry);
 const struct config *registry_config(const struct registry *registry);
 bool registry_is_admin(const struct registry *registry, const struct caller *caller);
 

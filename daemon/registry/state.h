@@ -71,8 +71,6 @@ static inline int64_t registry_ms_after(const struct registry *registry, int64_t
 /* How soon an operation that the disk failed is tried again. */
 #define STORE_RETRY_NS (500 * MILLISECOND)
 
-/* For a config without errors. The caller frees the reason, which is NULL if there is none. */
-char *registry_why_not_in_force(const struct registry *registry, const struct config *config);
 /* As far as the caller may see it; or NULL. */
 const char *registry_config_error(const struct registry *registry, const struct caller *caller);
 const char *registry_store_trouble(const struct registry *registry);

@@ -3,7 +3,7 @@
 #include "common/spelling.h"
 
 static const struct command *const tables[] = {task_commands, executor_commands, settings_commands,
-                                               observe_commands};
+                                               observe_commands, access_commands};
 
 const struct command *command_named(struct slice name)
 {

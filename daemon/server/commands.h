@@ -10,6 +10,7 @@ struct services {
     struct registry *registry;
     struct reloader *reloader;
     struct server *server;
+    struct web *web;
 };
 
 /* A caller's requests take effect in order. So one starts while earlier ones are still at work only
@@ -31,7 +32,7 @@ struct command {
 
 /* Each table ends with a zeroed entry. */
 extern const struct command task_commands[], executor_commands[], settings_commands[],
-    observe_commands[];
+    observe_commands[], access_commands[];
 
 /* NULL if there is none. */
 const struct command *command_named(struct slice name);

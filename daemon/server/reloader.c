@@ -4,6 +4,7 @@
 #include "daemon/base/service.h"
 #include "daemon/config/watcher.h"
 #include "daemon/server/server.h"
+#include "daemon/web/web.h"
 
 struct asker {
     struct request *request;
@@ -33,13 +34,31 @@ char *errors_on_one_line(const char *errors, size_t skipped, const char *label)
     return text;
 }
 
+/* The port moves first, since that can fail, and only for a config that the registry will take. */
+static const char *put_in_force(const struct services *services, struct config *config,
+                                const char *errors, const struct caller *caller)
+{
+    struct buffer error = {0};
+    char *objection = config ? registry_why_not_in_force(services->registry, config) : NULL;
+    if (config && !objection && !web_follow(services->web, config, &error)) {
+        config_free(config);
+        config = NULL;
+        buffer_append_string(&error, "\n");
+        errors = buffer_string(&error);
+    }
+    const char *refusal = registry_reconfigure(services->registry, config, errors, caller);
+    buffer_free(&error);
+    free(objection);
+    return refusal;
+}
+
 static void loaded(void *context, struct config *config, const char *errors, uint64_t number)
 {
     struct reloader *reloader = context;
     const struct services *services = reloader->services;
     const struct asker *first = reloader->askers;
     const struct caller *caller = first && first->number <= number ? first->request->caller : NULL;
-    const char *refusal = registry_reconfigure(services->registry, config, errors, caller);
+    const char *refusal = put_in_force(services, config, errors, caller);
     server_set_group(services->server, registry_config(services->registry)->socket_group);
     char *joined = refusal ? errors_on_one_line(refusal, 0, "") : NULL;
     if (refusal)
