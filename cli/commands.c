@@ -36,6 +36,9 @@ const struct command commands[] = {
     {"running", .usage = "[NAME]", 0, 1, TAKES(JSON), command_running,
      "list the busy threads, longest first",
      "An embedded executor's threads are as of its services' last reports.\n"},
+    {"top", .usage = "", 0, 0, 0, command_top, "watch every executor, live",
+     "Up and down choose the executor whose charts are shown, and q quits. Without a\n"
+     "terminal, prints the status once.\n"},
     {"tasks", .usage = "[NAME]", 0, 1,
      TAKES(EXECUTOR) | TAKES(STATE) | TAKES(LIMIT) | TAKES(AFTER) | TAKES(ALL) | TAKES(JSON),
      command_tasks, "list tasks, a page at a time",

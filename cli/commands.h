@@ -40,6 +40,9 @@ int command_show(const struct invocation *run);
 int command_payload(const struct invocation *run);
 int command_ping(const struct invocation *run);
 
+/* top.c */
+int command_top(const struct invocation *run);
+
 /* load.c */
 int command_load(const struct invocation *run);
 

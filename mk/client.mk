@@ -25,12 +25,13 @@ $(BUILD)/libexecutor.a: $(LIBRARY_PARTS)
 # Without SQLite and libcurl, which would slow every start.
 $(BUILD)/executorctl: $(call objects,cli) $(BUILD)/libexecutor.a \
                       $(call archives,daemon/config daemon/base common)
-	$(LINK) $^ -ljansson -lyaml -lxxhash -lm -o $@
+	$(LINK) $^ -lncursesw -ltinfo -ljansson -lyaml -lxxhash -lm -o $@
 
 $(EXAMPLES): $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(BUILD)/libexecutor.a
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@
 
+USES_cli := cli daemon/base common
 # The first is for the stand-in daemon.
 USES_embedded := tests/unit/client client/embedded client pool common
 
