@@ -223,15 +223,16 @@ static struct finding slow_downstream(const struct patient *patient,
         return NOTHING;
     struct finding finding = {
         "slow_downstream", worse_if_refusing(patient, SEVERITY_WARNING),
-        "What the tasks depend on is slow, so more threads would not help",
-        .advice = format_string("Look at the database, service or disk that the tasks use. More "
-                                "threads would only add to its load.")};
+        "What the tasks depend on has become slow",
+        .advice = format_string("Look at the database, service or disk that the tasks use. If it "
+                                "is overloaded, more threads would not help.")};
     if (!slowdown.earlier_active) {
         finding.evidence = QUEUE_AND(patient, "A task now takes %s; it used to take %s.",
                                      DURATION(symptoms->run_s), DURATION(slowdown.earlier_run_s));
         finding.command = format_string("executorctl running %s", patient->name);
         return finding;
     }
+    finding.summary = "What the tasks depend on is at its limit, so more threads have not helped";
     finding.evidence = QUEUE_AND(
         patient, "%u threads finish %s tasks a second at %s each; %u finished %s at %s each.",
         patient->levels.active, NUMBER(symptoms->capacity), DURATION(symptoms->run_s),
@@ -391,27 +392,31 @@ static bool apply(rule *check, const struct patient *patient, struct diagnosis *
     return finding.kind;
 }
 
-void diagnose(const struct patient *patient, struct diagnosis *diagnosis)
+/* Gives one explanation, so that no two pieces of advice pull against each other. */
+static void explain_queue(const struct patient *patient, struct diagnosis *diagnosis)
 {
-    /* A queue gets one explanation, so that no two pieces of advice pull against each other. */
-    static rule *const causes[] = {
-        removed,          paused,          handler_down,      resource_exhausted, rate_limited,
-        too_many_threads, slow_downstream, max_never_reached, overload,           burst,
-    };
-    static rule *const others[] = {caller_runs, queue_too_long, key_held, resize_held};
-    diagnosis->count = 0;
+    static rule *const barriers[] = {
+        removed, paused, handler_down, resource_exhausted, rate_limited, too_many_threads};
     const struct symptoms *symptoms = &diagnosis->symptoms;
-    diagnosis->symptoms = symptoms_of(patient);
-    apply(hung_tasks, patient, diagnosis);
-    apply(parents_waiting, patient, diagnosis);
+    for (size_t i = 0; i < COUNT_OF(barriers); i++)
+        if (apply(barriers[i], patient, diagnosis))
+            return;
+    bool capped = apply(max_never_reached, patient, diagnosis);
     bool stuck = parents_hold_threads(patient, symptoms) ||
                  (symptoms->hung > 0 && symptoms->hung >= symptoms->workers);
-    for (size_t i = 0; i < COUNT_OF(causes); i++) {
-        bool blames_load =
-            causes[i] == slow_downstream || causes[i] == overload || causes[i] == burst;
-        if (!(blames_load && (stuck || symptoms->halted)) && apply(causes[i], patient, diagnosis))
-            break;
-    }
+    if (stuck || symptoms->halted || apply(slow_downstream, patient, diagnosis) || capped)
+        return;
+    if (!apply(overload, patient, diagnosis))
+        apply(burst, patient, diagnosis);
+}
+
+void diagnose(const struct patient *patient, struct diagnosis *diagnosis)
+{
+    static rule *const others[] = {hung_tasks,     parents_waiting, caller_runs,
+                                   queue_too_long, key_held,        resize_held};
+    diagnosis->count = 0;
+    diagnosis->symptoms = symptoms_of(patient);
+    explain_queue(patient, diagnosis);
     for (size_t i = 0; i < COUNT_OF(others); i++)
         apply(others[i], patient, diagnosis);
 }

@@ -136,11 +136,12 @@ static double capacity_of(const struct patient *patient, const struct symptoms *
                 rate_limit_of(patient));
 }
 
-double drain_seconds(double waiting, double capacity, double arrivals)
+static double drain_seconds(double waiting, double capacity, double arrivals)
 {
     if (waiting == 0)
         return 0;
-    return capacity > arrivals ? waiting / (capacity - arrivals) : INFINITY;
+    /* A margin below one percent is noise. */
+    return 0.99 * capacity > arrivals ? waiting / (capacity - arrivals) : INFINITY;
 }
 
 struct symptoms symptoms_of(const struct patient *patient)

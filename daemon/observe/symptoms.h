@@ -75,7 +75,6 @@ uint32_t seconds_with_queue(const struct patient *patient, uint32_t most);
 uint32_t seconds_with_event(const struct patient *patient, enum event event, uint32_t seconds);
 /* Starts a second that `rate` allows, or INFINITY. */
 double rate_limit_of(const struct patient *patient);
-double drain_seconds(double waiting, double capacity, double arrivals);
 
 /* With this many threads or more that want a CPU, they mostly wait for each other. */
 static inline uint32_t crowd_for(uint32_t cpus)
