@@ -12,10 +12,10 @@ struct scene {
 
 struct condition {
     const char *name;
-    bool must_last;
     /* How many events there were, or else whether it holds. */
     uint64_t (*measure)(const struct scene *scene);
     char *(*describe)(const struct scene *scene, uintmax_t count);
+    bool must_last;
     bool is_of_events; /* so its description also sums it up */
 };
 
@@ -136,12 +136,12 @@ static char *describe_failures(const struct scene *scene, uintmax_t count)
 }
 
 static const struct condition conditions[EXECUTOR_ALERTS] = {
-    {"queue_use", .must_last = true, queue_is_full, describe_queue},
-    {"thread_use", .must_last = true, threads_are_busy, describe_threads},
-    {"wait", .must_last = true, wait_is_long, describe_wait},
-    {"long_run", .measure = run_is_long, describe_run},
-    {"rejections", .measure = count_rejections, describe_rejections, .is_of_events = true},
-    {"failed_tasks", .measure = count_failures, describe_failures, .is_of_events = true},
+    {"queue_use", queue_is_full, describe_queue, .must_last = true},
+    {"thread_use", threads_are_busy, describe_threads, .must_last = true},
+    {"wait", wait_is_long, describe_wait, .must_last = true},
+    {"long_run", run_is_long, .describe = describe_run},
+    {"rejections", count_rejections, describe_rejections, .is_of_events = true},
+    {"failed_tasks", count_failures, describe_failures, .is_of_events = true},
 };
 
 static enum news step(struct alarm *alarm, const struct alerts_config *config, bool must_last,
