@@ -16,7 +16,7 @@
 #define LONGEST_TIME_MS (24 * HOUR / MILLISECOND)
 #define MOST_TRIALS 20
 #define LONGEST_CALIBRATION (2 * SECOND)
-#define FEWEST_RUNS_PER_STEP 10
+#define FEWEST_RUNS_PER_THREAD 10 /* for a sound run time, and for a sound step */
 
 static const int percents[LOAD_STEPS] = {50, 80, 100, 120};
 
@@ -31,12 +31,10 @@ static double rate_limit_of(const json_t *executor)
                                   : INFINITY;
 }
 
-static double run_ms_of(const json_t *executor)
+static double mean_ms_of(const json_t *executor, const char *field, double otherwise)
 {
-    const json_t *times = json_object_get(executor, "recent_run_time");
-    if (!json_is_object(times))
-        times = json_object_get(executor, "run_time");
-    return json_is_object(times) ? json_number_value(json_object_get(times, "mean_ms")) : NAN;
+    const json_t *mean = json_object_get(json_object_get(executor, field), "mean_ms");
+    return mean ? json_number_value(mean) : otherwise;
 }
 
 static int refuse_unless_running(const struct load *load, const json_t *executor)
@@ -44,26 +42,21 @@ static int refuse_unless_running(const struct load *load, const json_t *executor
     const char *state = text_field(executor, "state"), *reason = text_field(executor, "reason");
     if (strcmp(text_field(executor, "handler"), "embedded") == 0)
         report("%s is embedded: only the services that open it can give it tasks", load->name);
-    else if (strcmp(state, "paused") == 0)
-        report("%s is paused, so no task would start; 'executorctl resume %s' ends that",
-               load->name, load->name);
     else if (strcmp(state, "running") != 0)
-        report("%s is not running but %s%s%s", load->name, state, *reason ? ": " : "", reason);
+        report("%s is %s%s%s%s, so its tasks would only pile up", load->name,
+               strcmp(state, "breaker_open") == 0 ? "behind an open breaker" : state,
+               *reason ? " (" : "", reason, *reason ? ")" : "");
     else
         return 0;
     return EXIT_FAILED;
 }
 
-static int narrow_to_resource(struct load *load, const json_t *resource)
+static void narrow_to_resource(struct load *load, const json_t *resource)
 {
     const json_t *users = json_object_get(resource, "executors");
     for (size_t i = 0; i < json_array_size(users); i++)
         if (strcmp(json_string_value(json_array_get(users, i)) ?: "", load->name) == 0)
-            load->threads = MIN(load->threads, (uint64_t)number_field(resource, "limit"));
-    if (load->threads)
-        return 0;
-    report("%s is paused by the limit of 0 on %s", load->name, text_field(resource, "name"));
-    return EXIT_FAILED;
+            load->threads = MIN(load->threads, (uint64_t)MAX(number_field(resource, "limit"), 1));
 }
 
 static int read_status(const struct load *load, const char *name, json_t **status)
@@ -77,8 +70,8 @@ static int narrow_to_resources(struct load *load)
     json_t *daemon;
     int status = read_status(load, NULL, &daemon);
     const json_t *resources = json_object_get(daemon, "resources");
-    for (size_t i = 0; i < json_array_size(resources) && !status; i++)
-        status = narrow_to_resource(load, json_array_get(resources, i));
+    for (size_t i = 0; i < json_array_size(resources); i++)
+        narrow_to_resource(load, json_array_get(resources, i));
     json_decref(daemon);
     return status;
 }
@@ -90,10 +83,17 @@ static int look(struct load *load)
     int status = read_status(load, load->name, &executor) ?: refuse_unless_running(load, executor);
     if (!status) {
         load->durable = json_is_true(json_object_get(executor, "durable"));
+        const char *reject = text_field(json_object_get(executor, "settings"), "reject");
+        load->holds_callers =
+            !load->durable && (strcmp(reject, "block") == 0 || strcmp(reject, "caller_runs") == 0);
         load->threads = number_field(executor, "max");
         load->queue = number_field(executor, "queue");
         load->overflowed = number_field(executor, "overflowed");
-        load->run_ms = run_ms_of(executor);
+        load->core = number_field(executor, "core");
+        load->runs.count = number_field(executor, "succeeded") + number_field(executor, "failed") +
+                           number_field(executor, "retried");
+        load->runs.mean_ms = mean_ms_of(executor, "run_time", 0);
+        load->recent_run_ms = mean_ms_of(executor, "recent_run_time", NAN);
         load->rate_limit = rate_limit_of(executor);
         if (json_array_size(json_object_get(executor, "uses")))
             status = narrow_to_resources(load);
@@ -114,15 +114,32 @@ static int ask(const struct load *load)
     return status;
 }
 
-/* One task shows that the payload works. If the daemon has no run time yet, more give it one. */
+/* A thread's first task also pays for starting its worker, so those are left out. */
+static int measure_run_time(struct load *load)
+{
+    double starts = load->rate_limit * LONGEST_CALIBRATION / SECOND;
+    size_t cold = (size_t)fmin((double)MIN(load->core, load->threads), starts);
+    int status = (cold > 1 ? load_try_tasks(load, cold) : 0) ?: look(load);
+    struct load_runs warm = load->runs;
+    int64_t end_ns = clock_now_ns() + LONGEST_CALIBRATION;
+    for (int i = 0; i < MOST_TRIALS && clock_now_ns() < end_ns && !status && !interrupted(); i++)
+        status = load_try_tasks(load, 1);
+    status = status ?: look(load);
+    load->run_ms = load_mean_between(warm, load->runs);
+    return status;
+}
+
+/* One task shows that the payload works. More follow if the daemon has seen too few. */
 static int calibrate(struct load *load)
 {
-    bool measuring = isnan(load->run_ms) && !given(load->run, OPTION_CAPACITY);
-    int status = load_try_task(load);
-    int64_t end_ns = clock_now_ns() + (measuring ? LONGEST_CALIBRATION : 0);
-    for (int i = 1; i < MOST_TRIALS && clock_now_ns() < end_ns && !status && !interrupted(); i++)
-        status = load_try_task(load);
-    return status ?: look(load);
+    bool known = load->runs.count >= FEWEST_RUNS_PER_THREAD * load->threads;
+    int status = load_try_tasks(load, 1);
+    if (status || interrupted())
+        return status;
+    if (!known && !given(load->run, OPTION_CAPACITY))
+        return measure_run_time(load);
+    load->run_ms = isnan(load->recent_run_ms) ? load->runs.mean_ms : load->recent_run_ms;
+    return 0;
 }
 
 static int run_step(struct load *load)
@@ -146,9 +163,9 @@ static int run_steps(struct load *load)
     load->capacity = given(load->run, OPTION_CAPACITY)
                          ? (double)load->run->arguments.number[OPTION_CAPACITY]
                          : load_capacity(load->threads, load->run_ms, load->rate_limit);
-    if ((double)load->step_ms < FEWEST_RUNS_PER_STEP * load->run_ms)
+    if ((double)load->step_ms < FEWEST_RUNS_PER_THREAD * load->run_ms)
         report("a step is short beside the run time; for sound figures use --step %.0fs",
-               ceil(FEWEST_RUNS_PER_STEP * load->run_ms / 1000));
+               ceil(FEWEST_RUNS_PER_THREAD * load->run_ms / 1000));
     if (!given(load->run, OPTION_JSON))
         load_print_plan(load);
     int status = 0;

@@ -16,11 +16,14 @@ struct load {
 
     /* From the executor's status. */
     bool durable;
-    uint64_t threads; /* the most tasks that can run at once */
-    uint64_t queue, overflowed;
-    double run_ms; /* NAN before any task has run */
+    bool holds_callers; /* when it is full, the answer to a submit waits */
+    uint64_t threads;   /* the most tasks that can run at once */
+    uint64_t core, queue, overflowed;
+    struct load_runs runs;
+    double recent_run_ms; /* NAN if no task has run lately */
     double rate_limit;
 
+    double run_ms; /* what the estimate rests on */
     double capacity;
     struct load_step steps[LOAD_STEPS];
     size_t steps_done;
@@ -28,10 +31,12 @@ struct load {
 
 /* load_tasks.c */
 
-/* A task that expires `life_ms` and a margin from now, in case nobody is left to cancel it. */
-struct executor_submit_options load_task_options(const struct load *load, int64_t life_ms);
-/* Runs one task, and fails if its first attempt does. Leaves nothing behind. */
-int load_try_task(const struct load *load);
+/* executor_submit_batch() for tasks that it fills in. They expire `life_ms` and a margin from now,
+ * in case nobody is left to cancel them. */
+enum executor_code load_submit(const struct load *load, int64_t life_ms,
+                               struct executor_submission *tasks, size_t count);
+/* Runs `count` tasks at once, and fails if an attempt does. Leaves nothing behind. */
+int load_try_tasks(const struct load *load, size_t count);
 /* Ends these tasks, newest first: cancels those that wait or have failed, and gives running ones a
  * step's length to finish. Adds to *failed for each whose attempt failed. */
 int load_clear_away(const struct load *load, const int64_t *ids, size_t count, uint64_t *failed);

@@ -11,6 +11,14 @@
 /* Of a step's arrivals, this share may be left waiting at its end and still be mere jitter. */
 #define TOLERATED_SHARE 0.05
 
+double load_mean_between(struct load_runs before, struct load_runs after)
+{
+    if (after.count <= before.count)
+        return after.mean_ms;
+    double total_ms = after.mean_ms * (double)after.count - before.mean_ms * (double)before.count;
+    return fmax(total_ms, 0) / (double)(after.count - before.count);
+}
+
 double load_capacity(uint64_t threads, double run_ms, double rate_limit)
 {
     return fmin((double)threads * 1000 / fmax(run_ms, SHORTEST_RUN_MS), rate_limit);

@@ -25,6 +25,14 @@ struct load_step {
     struct load_waits waits;
 };
 
+/* The attempts that have ended since the daemon started. */
+struct load_runs {
+    uint64_t count;
+    double mean_ms;
+};
+
+/* The mean of those that ended between two readings; without any, of them all. */
+double load_mean_between(struct load_runs before, struct load_runs after);
 /* `rate_limit` is INFINITY if there is none. */
 double load_capacity(uint64_t threads, double run_ms, double rate_limit);
 

@@ -101,7 +101,11 @@ void load_print_verdict(const struct load *load)
         return;
     printf("At %.*f tasks/s, a wait of ", NUMBER(verdict.throughput));
     print_time(0, (double)load->budget_ms);
-    printf(" allows a queue of %s%" PRIu64, verdict.knee ? "" : "at least ", verdict.queue);
+    printf(" allows a queue of %" PRIu64, verdict.queue);
+    if (!verdict.knee) {
+        printf(" or more.\n");
+        return;
+    }
     if (load->durable)
         printf(".\nIts tasks wait on disk; to refuse those that would wait longer:\n");
     else
@@ -131,10 +135,10 @@ void load_print_json(const struct load *load)
         json_array_append_new(steps, step_json(&load->steps[i]));
     json_t *json = must(json_pack(
         "{ss sI so? sf sI so so? sf sI s{sI}}", "executor", load->name, "threads", load->threads,
-        "run_ms", json_real(load->run_ms), "capacity", load->capacity, "step_ms", load->step_ms,
-        "steps", steps, "knee", verdict.knee ? json_integer(verdict.knee->percent) : NULL,
-        "throughput", verdict.throughput, "budget_ms", load->budget_ms, "suggestion",
-        verdict.setting, verdict.value));
+        "run_ms", load->run_ms ? json_real(load->run_ms) : NULL, "capacity", load->capacity,
+        "step_ms", load->step_ms, "steps", steps, "knee",
+        verdict.knee ? json_integer(verdict.knee->percent) : NULL, "throughput", verdict.throughput,
+        "budget_ms", load->budget_ms, "suggestion", verdict.setting, verdict.value));
     print_json(json);
     json_decref(json);
 }

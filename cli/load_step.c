@@ -11,8 +11,9 @@
 
 #define LONGEST_SLEEP (100 * MILLISECOND)
 #define LARGEST_BATCH 512
-/* Under `reject: block` or `caller_runs` a batch takes as long as its tasks do. */
 #define LONGEST_BATCH (250 * MILLISECOND)
+/* Where callers are held, a batch takes as long as its tasks do, and must not outlast the step. */
+#define LONGEST_HELD_BATCH (10 * MILLISECOND)
 #define MOST_SAMPLES 2000
 
 struct arrival {
@@ -44,12 +45,8 @@ static struct arrival accepted_at(const struct drive *drive, size_t index)
 static int send_batch(struct drive *drive, size_t count)
 {
     const struct load *load = drive->load;
-    struct executor_submit_options options = load_task_options(load, 2 * load->step_ms);
     struct executor_submission tasks[LARGEST_BATCH];
-    for (size_t i = 0; i < count; i++)
-        tasks[i] = (struct executor_submission){load->name, load->payload.data, load->payload.size,
-                                                .options = &options};
-    enum executor_code first = executor_submit_batch(load->run->client, tasks, count), worst = 0;
+    enum executor_code first = load_submit(load, 2 * load->step_ms, tasks, count), worst = 0;
     for (size_t i = 0; i < count; i++, drive->sent++) {
         struct arrival arrival = {tasks[i].id, drive->sent};
         if (tasks[i].code == EXECUTOR_OK)
@@ -70,7 +67,9 @@ static int follow_timetable(struct drive *drive)
 {
     double rate = drive->step->rate;
     int64_t length_ns = drive->load->step_ms * MILLISECOND, elapsed_ns = 0;
-    uint64_t largest = MIN(load_arrivals_within(rate, LONGEST_BATCH), LARGEST_BATCH);
+    bool held = drive->load->holds_callers;
+    uint64_t largest =
+        MIN(load_arrivals_within(rate, held ? LONGEST_HELD_BATCH : LONGEST_BATCH), LARGEST_BATCH);
     int status = 0;
     drive->step->arrivals = load_arrivals_within(rate, length_ns);
     while (elapsed_ns < length_ns && !status && !interrupted()) {

@@ -1,5 +1,4 @@
 /* The load's tasks one by one: trying the payload, and leaving none behind. */
-#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -8,6 +7,7 @@
 #include "cli/output.h"
 #include "cli/report.h"
 #include "common/clock.h"
+#include "daemon/base/memory.h"
 
 #define GLANCE_MS 100 /* between looks at whether the user has interrupted */
 #define EXPIRY_MARGIN_MS 60000
@@ -15,12 +15,17 @@
 #define LONGEST_STOP_MS 30000
 #define CANCELLING_THREADS 8 /* cancels of durable tasks share their disk syncs */
 
-struct executor_submit_options load_task_options(const struct load *load, int64_t life_ms)
+enum executor_code load_submit(const struct load *load, int64_t life_ms,
+                               struct executor_submission *tasks, size_t count)
 {
-    return (struct executor_submit_options){
-        .deadline_ms = life_ms + EXPIRY_MARGIN_MS + (int64_t)(10 * fmax(load->run_ms, 0)),
+    struct executor_submit_options options = {
+        .deadline_ms = life_ms + EXPIRY_MARGIN_MS + (int64_t)(10 * load->run_ms),
         .timeout_ms = slow_answer_timeout_ms(load->run),
     };
+    for (size_t i = 0; i < count; i++)
+        tasks[i] = (struct executor_submission){load->name, load->payload.data, load->payload.size,
+                                                .options = &options};
+    return executor_submit_batch(load->run->client, tasks, count);
 }
 
 static bool is_in_state(const json_t *task, const char *state)
@@ -139,31 +144,37 @@ int load_clear_away(const struct load *load, const int64_t *ids, size_t count, u
     return report_left_behind(code);
 }
 
-static int judge_trial(const json_t *task)
+/* A daemon that has gone is reported by the clearing away. */
+static int judge_trial(executor_client *client, int64_t id, int64_t deadline_ns)
 {
-    if (!task || is_in_state(task, "succeeded") || interrupted())
-        return 0;
-    if (number_field(task, "failed_attempts") > 0)
+    json_t *task;
+    await_attempt(client, id, deadline_ns, &task);
+    bool bad = task && !is_in_state(task, "succeeded") && !interrupted();
+    if (bad && number_field(task, "failed_attempts") > 0)
         report("a trial task failed, so give a payload that succeeds: %s",
                text_field(task, "error"));
-    else
+    else if (bad)
         report("a trial task did not succeed: it is %s", text_field(task, "state"));
-    return EXIT_FAILED;
+    json_decref(task);
+    return bad ? EXIT_FAILED : 0;
 }
 
-int load_try_task(const struct load *load)
+int load_try_tasks(const struct load *load, size_t count)
 {
-    executor_client *client = load->run->client;
-    int64_t id, patience_ms = MIN(slow_answer_timeout_ms(load->run), LONGEST_TRIAL_MS);
-    struct executor_submit_options options = load_task_options(load, patience_ms);
-    enum executor_code code =
-        executor_submit(client, load->name, load->payload.data, load->payload.size, &options, &id);
-    if (code)
-        return report_code(code);
-    json_t *task;
-    code = await_attempt(client, id, clock_now_ns() + patience_ms * MILLISECOND, &task);
-    int status = code ? 0 : judge_trial(task);
-    code = code ?: dismiss(client, id, task);
-    json_decref(task);
-    return report_left_behind(code) ?: status ?: load_clear_away(load, &id, 1, &(uint64_t){0});
+    int64_t patience_ms = MIN(slow_answer_timeout_ms(load->run), LONGEST_TRIAL_MS);
+    int64_t deadline_ns = clock_now_ns() + patience_ms * MILLISECOND;
+    struct executor_submission *tasks = NEW_ARRAY(struct executor_submission, count);
+    int64_t *ids = NEW_ARRAY(int64_t, count);
+    size_t accepted = 0;
+    enum executor_code code = load_submit(load, patience_ms, tasks, count);
+    for (size_t i = 0; i < count; i++)
+        if (tasks[i].id)
+            ids[accepted++] = tasks[i].id;
+    int status = accepted ? 0 : report_code(code);
+    for (size_t i = 0; i < accepted && !status; i++)
+        status = judge_trial(load->run->client, ids[i], deadline_ns);
+    status = exit_status_worse(status, load_clear_away(load, ids, accepted, &(uint64_t){0}));
+    free(tasks);
+    free(ids);
+    return status;
 }

@@ -11,7 +11,7 @@
 #include "cli/top_screen.h"
 
 #define GAP 2
-#define NARROWEST_TREND 10
+#define TREND_PIECE 6
 #define FEWEST_ROWS_BESIDE_CHARTS 5
 #define MOST_FINDINGS 3
 
@@ -105,19 +105,25 @@ static const struct figure {
     {"MAX", count_cell, "max", 8},
     {"IN/S", count_cell, "arrival_rate", 3},
     {"DONE/S", count_cell, "completion_rate", 4},
-    {"WAIT95", p95_cell, "recent_wait", 5},
+    {"WAIT95", p95_cell, "recent_wait", 6},
     {"RUN95", p95_cell, "recent_run_time", 9},
-    {"REJECT", rejected_cell, "rejected", 6},
+    {"REJECT", rejected_cell, "rejected", 5},
     {"FAIL", trouble_cell, "failed", 7},
     {"WAITING", waiting_cell, NULL, 0},
 };
 
 #define FIGURES COUNT_OF(figures)
-#define RANK_OF_TREND 7
+/* The trend gets a piece before the figures of these ranks, and what is left at the end. */
+#define TREND_RANKS (1 << 5 | 1 << 7 | 1 << 8)
 
-/* A width of 0 leaves the column out. */
+/* Widths. Those after the name include the gap before them, and 0 leaves the column out. */
 struct columns {
     int name, figures[FIGURES], trend;
+};
+
+struct room {
+    int left;
+    bool full;
 };
 
 static int width_of(const struct figure *figure, const json_t *executors)
@@ -128,10 +134,12 @@ static int width_of(const struct figure *figure, const json_t *executors)
     return (int)width;
 }
 
-static int take_room(int *room, int width)
+/* Gives 0 from the first width that does not fit. */
+static int take_room(struct room *room, int width)
 {
-    *room -= GAP + width;
-    return *room >= 0 ? width : 0;
+    room->full |= width > room->left;
+    room->left -= room->full ? 0 : width;
+    return room->full ? 0 : width;
 }
 
 static struct columns fit_columns(const json_t *executors)
@@ -140,17 +148,15 @@ static struct columns fit_columns(const json_t *executors)
     for (size_t i = 0; i < json_array_size(executors); i++)
         longest = MAX(longest, strlen(text_field(json_array_get(executors, i), "name")));
     struct columns columns = {MIN((int)longest, MAX(screen_width() / 3, 8)), .trend = 0};
-    int room = screen_width() - 1 - columns.name, spare = 0;
+    struct room room = {screen_width() - 1 - columns.name, false};
     for (int rank = 0; rank < (int)FIGURES; rank++) {
-        if (rank == RANK_OF_TREND)
-            columns.trend = take_room(&room, NARROWEST_TREND);
-        for (size_t i = 0; i < FIGURES; i++) {
-            spare = room >= 0 ? room : spare;
+        if (TREND_RANKS & 1 << rank)
+            columns.trend += take_room(&room, GAP + TREND_PIECE);
+        for (size_t i = 0; i < FIGURES; i++)
             if (figures[i].rank == rank)
-                columns.figures[i] = take_room(&room, width_of(&figures[i], executors));
-        }
+                columns.figures[i] = take_room(&room, GAP + width_of(&figures[i], executors));
     }
-    columns.trend += columns.trend ? (room >= 0 ? room : spare) : 0;
+    columns.trend += columns.trend ? room.left : 0;
     return columns;
 }
 
@@ -165,14 +171,14 @@ static struct span draw_figures(const struct columns *columns, int y, const json
     int x = 1 + columns->name + GAP;
     for (size_t i = 0; i < FIGURES; i++) {
         const struct figure *figure = &figures[i];
-        int width = columns->figures[i];
+        int width = MAX(columns->figures[i] - GAP, 0);
         struct cell cell = executor ? figure->cell(executor, figure->field)
                                     : cell_of(STYLE_BAR, "%s", figure->heading);
         screen_print((struct span){y, x, width}, cell.style, "%*s",
                      figure->cell == state_cell ? 0 : width, cell.text);
-        x += width ? width + GAP : 0;
+        x += columns->figures[i];
     }
-    return (struct span){y, x, columns->trend};
+    return (struct span){y, x, MAX(columns->trend - GAP, 0)};
 }
 
 static void draw_name(int y, int width, const char *name, bool selected)
@@ -227,7 +233,8 @@ static void draw_charts(const struct top *top, int y)
 {
     const json_t *executor = json_array_get(top_executors(top), top->selected);
     screen_print(whole_row(y++), STYLE_BAR,
-                 " %s: %s, %score %" PRId64 ", max %" PRId64 ", queue %" PRId64,
+                 " %s: %s, %score %" PRId64 ", max %" PRId64 ", queue %" PRId64
+                 "; a mark is a second",
                  text_field(executor, "name"), text_field(executor, "handler"),
                  json_is_true(json_object_get(executor, "durable")) ? "durable, " : "",
                  number_field(executor, "core"), number_field(executor, "max"),
@@ -298,8 +305,7 @@ static void draw_footer(const struct top *top, int y)
     if (count == 0)
         screen_print(whole_row(y), STYLE_FAINT, " no executors   q quit");
     else
-        screen_print(whole_row(y), STYLE_FAINT,
-                     " %zu-%zu of %zu   q quit   up/down select   charts: a mark a second",
+        screen_print(whole_row(y), STYLE_FAINT, " %zu-%zu of %zu   q quit   up/down select",
                      top->first_row + 1, top->first_row + top->rows, count);
 }
 

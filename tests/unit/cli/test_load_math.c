@@ -12,6 +12,14 @@ static void capacity_is_threads_over_run_time_up_to_the_rate(UNUSED void **state
     assert_true(isfinite(load_capacity(8, 0, INFINITY)));
 }
 
+static void a_calibration_leaves_out_the_slow_first_runs(UNUSED void **state)
+{
+    struct load_runs cold = {4, 350}, warm = {24, 100};
+    assert_true(load_mean_between(cold, warm) == 50);
+    assert_true(load_mean_between(warm, warm) == 100);
+    assert_true(load_mean_between(warm, cold) == 350);
+}
+
 static void a_step_has_its_rate_times_its_length(UNUSED void **state)
 {
     assert_int_equal(load_arrivals_within(160, 10 * SECOND), 1600);
@@ -83,6 +91,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(capacity_is_threads_over_run_time_up_to_the_rate),
+        cmocka_unit_test(a_calibration_leaves_out_the_slow_first_runs),
         cmocka_unit_test(a_step_has_its_rate_times_its_length),
         cmocka_unit_test(each_arrival_falls_due_at_its_time),
         cmocka_unit_test(percentiles_are_by_nearest_rank),
