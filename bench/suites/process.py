@@ -63,7 +63,7 @@ def attached(scratch: Scratch) -> Figures:
     server = Executord(scratch, {"pool": {"core": 1, "max": 4, "autoscale": {"min": 1}},
                                  "jobs": counting_plugin(scratch)})
     scratch.start(scratch.programs / "probes/services", server.address, SERVICES)
-    wait_until("the services to report", lambda: server.status("pool")["succeeded"] >= SERVICES)
+    wait_until("the services to join", lambda: len(server.status("pool")["instances"]) == SERVICES)
     figures = cost_of_waiting(server)
     expect("services attached", len(server.status("pool")["instances"]), SERVICES)
     return figures

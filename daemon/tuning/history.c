@@ -40,7 +40,7 @@ static bool is_overfull(const struct entries *entries)
 static uint64_t drop_oldest(struct entries *entries)
 {
     struct entry *oldest = entries->newest->prev;
-    uint64_t revision = oldest->revision;
+    uint64_t revision = oldest->revision; // NOLINT(clang-analyzer-unix.Malloc): the tail moves on
     DL_DELETE(entries->newest, oldest);
     entries->count--;
     entries->bytes -= oldest->json->size;
@@ -216,11 +216,18 @@ void history_load(struct registry *registry)
     json_decref(latest);
 }
 
+static void free_entries(struct entries *entries)
+{
+    struct entry *entry, *next;
+    DL_FOREACH_SAFE(entries->newest, entry, next) {
+        blob_unref(entry->json);
+        free(entry);
+    }
+}
+
 void history_free(struct history *history)
 {
-    while (history->revisions.newest)
-        drop_oldest(&history->revisions);
-    while (history->resizes.newest)
-        drop_oldest(&history->resizes);
+    free_entries(&history->revisions);
+    free_entries(&history->resizes);
     free(history);
 }
