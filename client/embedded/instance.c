@@ -41,7 +41,10 @@ static enum executor_code read_fallback(const char *text, uint32_t cpus, struct 
     enum executor_code code = EXECUTOR_OK;
     if (!settings_from_caller(text, cpus, settings, &problem))
         code =
-            error_set(EXECUTOR_INVALID,
+            problem.failed
+                ? error_no_memory()
+                : error_set(
+                      EXECUTOR_INVALID,
                       "the fallback, which is cpu, io or burst and key=value words, is wrong: %s",
                       buffer_string(&problem));
     buffer_free(&problem);

@@ -64,12 +64,17 @@ static void part(struct link *link, enum executor_code failure, struct slice pro
     link->backoff_ns = MIN(2 * link->backoff_ns, LAST_BACKOFF_NS);
 }
 
+static void part_for_lack_of_memory(struct link *link)
+{
+    part(link, EXECUTOR_NO_MEMORY, slice_of("out of memory"));
+}
+
 /* A failure to send shows when reading, after whatever the daemon said before it hung up. */
 static void flush(struct link *link)
 {
     struct buffer *output = &link->connection->output;
     if (output->failed) {
-        part(link, EXECUTOR_NO_MEMORY, slice_of("out of memory"));
+        part_for_lack_of_memory(link);
         return;
     }
     if (output->size == 0)
@@ -113,6 +118,8 @@ static bool receive(struct link *link)
     ssize_t size = room ? recv(link->connection->fd, room, READ_SIZE, MSG_DONTWAIT) : 0;
     if (size > 0)
         input->size += (size_t)size;
+    else if (!room)
+        part_for_lack_of_memory(link);
     else if (size == 0 || (errno != EAGAIN && errno != EINTR))
         part(link, EXECUTOR_NO_DAEMON, slice_of("the connection to executord was lost"));
     return size > 0;
@@ -137,7 +144,10 @@ static enum link_news take_reply(struct link *link)
     }
     if (has_settings &&
         !settings_from_daemon(reply.text, link->cpus, &link->settings, &link->problem)) {
-        part(link, EXECUTOR_PROTOCOL, slice_of(" (in the settings that executord sent)"));
+        if (link->problem.failed)
+            part_for_lack_of_memory(link);
+        else
+            part(link, EXECUTOR_PROTOCOL, slice_of(" (in the settings that executord sent)"));
         return LINK_NOTHING;
     }
     buffer_consume(input, input->size);
@@ -173,7 +183,8 @@ enum executor_code link_await_settings(struct link *link, int64_t deadline_ns)
     }
     if (link->state == LINK_JOINING)
         return error_set(EXECUTOR_NO_DAEMON, "timed out waiting for executord's answer");
-    if (link->state == LINK_APART)
-        return error_set(link->failure, "%s", buffer_string(&link->problem));
-    return EXECUTOR_OK;
+    if (link->state != LINK_APART)
+        return EXECUTOR_OK;
+    const char *problem = buffer_string(&link->problem);
+    return error_set(link->failure, "%s", *problem ? problem : "out of memory");
 }

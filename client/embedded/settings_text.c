@@ -28,7 +28,7 @@ static bool set_pairs(struct settings_layer *layer, struct slice text, bool from
 {
     char *copy = strndup(text.data, text.size), *rest = copy, *pair;
     if (!copy) {
-        buffer_append_string(error, "out of memory");
+        error->failed = true;
         return false;
     }
     bool valid = true;

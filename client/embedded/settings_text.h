@@ -1,4 +1,5 @@
-/* Reading a pool's settings. On failure both leave `settings` alone and append to `error`. */
+/* Reading a pool's settings. On failure both leave `settings` alone and append to `error`, or set
+ * error->failed if memory ran out. */
 #pragma once
 
 #include "common/buffer.h"
