@@ -50,6 +50,7 @@ MANIFEST = \
     $(foreach name,executord executorctl, \
         data:completion/$(name).bash:$(DATADIR)/bash-completion/completions/$(name) \
         $(call into,data,completion/_$(name),$(ZSH_COMPLETION_DIR))) \
+    $(call into,data,conf/prometheus-rules.yml conf/grafana-dashboard.json,$(DATADIR)/executord) \
     $(call into,data,$(CONFIG_SCHEMA),$(DATADIR)/executord)
 
 field = $(word $(1),$(subst :, ,$(2)))

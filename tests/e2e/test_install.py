@@ -39,6 +39,7 @@ def test_staging_keeps_the_config_and_uninstall_removes_the_rest(folder):
     assert files_in(stage / "usr") >= {
         "bin/executord", "include/executor.hpp", "include/executor_plugin.h",
         "lib/sysusers.d/executord.conf", "share/bash-completion/completions/executorctl",
+        "share/executord/prometheus-rules.yml", "share/executord/grafana-dashboard.json",
         "share/zsh/site-functions/_executorctl", "share/executord/executord.schema.json"}
     assert all(path.stat().st_mode & 0o004 for path in (stage / "usr").rglob("*"))
     assert "libdir=/usr/lib\n" in (stage / "usr/lib/pkgconfig/libexecutor.pc").read_text()
