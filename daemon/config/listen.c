@@ -29,13 +29,14 @@ static bool parse_host(char *host, uint16_t port, union tcp_address *address)
 bool tcp_address_parse(const char *text, union tcp_address *address)
 {
     const char *colon = find_port(text);
-    char host[INET6_ADDRSTRLEN + 2] = "";
+    char host[INET6_ADDRSTRLEN + 2];
     size_t size = colon ? (size_t)(colon - text) : strlen(text);
     int64_t port = 0;
     memset(address, 0, sizeof *address);
     if (size >= sizeof host || (colon && !resp_parse_integer(slice_of(colon + 1), &port)))
         return false;
     memcpy(host, text, size);
+    host[size] = '\0';
     return port >= 0 && port <= UINT16_MAX && parse_host(host, (uint16_t)port, address);
 }
 

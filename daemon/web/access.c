@@ -102,6 +102,7 @@ void serve_login(struct exchange *exchange)
         return;
     }
     respond_with_key(exchange, login->key.text);
-    add_header(exchange, MHD_HTTP_HEADER_SET_COOKIE, "%s=%s; HttpOnly; SameSite=Lax",
-               cookie_name_of(exchange).text, login->cookie.text);
+    add_header(exchange, MHD_HTTP_HEADER_SET_COOKIE,
+               "%s=%s; Max-Age=2592000; HttpOnly; SameSite=Lax", cookie_name_of(exchange).text,
+               login->cookie.text);
 }

@@ -241,7 +241,8 @@ def test_failed_tasks_are_listed_retried_and_purged(daemon, gate):
         gate.next().fail(MARKUP)
     for task in ids:
         failed = api("GET", f"/api/tasks/{task}/result")
-        assert (failed.status, failed.json) == (422, {"code": "FAILED", "error": MARKUP, "id": task})
+        assert failed.status == 422
+        assert failed.json == {"code": "FAILED", "error": MARKUP, "id": task}
     page = api.ok("GET", "/api/tasks?state=failed&limit=2")
     rest = api.ok("GET", f"/api/executors/held/tasks?state=failed&after={page['next']}")
     assert sorted(task["id"] for task in page["tasks"] + rest["tasks"]) == sorted(ids)
@@ -343,14 +344,28 @@ def test_a_large_body_is_refused_before_it_is_sent(daemon):
     assert api.ok("GET", "/api/executors/upper")["submitted"] == 1
 
 
+def test_bodies_under_way_are_bounded_together(daemon):
+    api = start(daemon)
+
+    def announce():
+        line = connect(daemon, api)
+        line.sendall(head(api, "POST /api/executors/upper/tasks", f"Content-Length: {16 << 20}",
+                          "Expect: 100-continue"))
+        return int(line.recv(4096).split()[1])
+    assert [announce() for _ in range(21)] == [100] * 20 + [429]
+    assert api("POST", "/api/executors/upper/call", "small").body == b"SMALL"
+    daemon.connections[-2].close()
+    until(lambda: announce() == 100)
+
+
 def test_concurrent_and_pipelined_submits_each_get_their_own_id(daemon):
     api = start(daemon)
     lines = [connect(daemon, api) for _ in range(20)]
     submit = "POST /api/executors/upper/tasks"
     for number, line in enumerate(lines):
         line.sendall(b"".join(
-            head(api, submit, "Content-Length: 5", f"Connection: {ending}") + b"a%02d-%d" % (number, n)
-            for n, ending in enumerate(["keep-alive"] * 4 + ["close"])))
+            head(api, submit, "Content-Length: 5", f"Connection: {end}") + b"a%02d-%d" % (number, n)
+            for n, end in enumerate(["keep-alive"] * 4 + ["close"])))
     for number, line in enumerate(lines):
         with line.makefile() as responses:
             ids = re.findall(r'{"id":(\d+)}', responses.read())

@@ -130,7 +130,8 @@ class Chart {
 
     draw(series, resizes) {
         const { lines, title, whole, seconds, namesResizes } = this.kind;
-        this.columns = lines.map(([key]) => (seconds ? averaged(series[key], seconds) : series[key]));
+        this.columns = lines.map(([key]) => series[key])
+            .map((column) => (seconds ? averaged(column, seconds) : column));
         const ticks = valueTicks(Math.max(...this.columns.flat()), whole);
         // A line that stays at zero would only hide the others.
         const drawn = this.columns.map((column, i) => (i && !column.some(Boolean) ? [] : column));

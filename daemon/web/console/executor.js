@@ -15,7 +15,10 @@ const MOST_FAILED = 1000;
 function pauseButton({ name, handler, state, reason }) {
     if (!handler || handler === "embedded") return null;
     if (state === "paused" && reason === "by an operator")
-        return action("Resume", { request: () => post(`${pathOf(name)}/resume`), done: "Resumed." });
+        return action("Resume", {
+            request: () => post(`${pathOf(name)}/resume`),
+            done: "Resumed.",
+        });
     return action("Pause", {
         ask: [`Pause ${name}?`, "Running tasks finish and new ones are accepted, but none starts."],
         request: () => post(`${pathOf(name)}/pause`),
@@ -81,11 +84,12 @@ export function executorPage(name) {
         form.root.hidden = !executor.settings;
         if (executor.settings) form.update(executor);
         show(side, runningCard(executor, running));
+        const hasMore = failed.next && limit < MOST_FAILED;
         show(lists,
             executor.canary && canaryCard(executor),
             executor.handler === "embedded"
                 ? instancesCard(executor)
-                : failedCard(executor, failed.tasks, failed.next && limit < MOST_FAILED && showMore),
+                : failedCard(executor, failed.tasks, hasMore && showMore),
             historyCard(history, name));
     }
 

@@ -33,7 +33,7 @@ function origin(entry) {
 export function historyCard(entries, executor) {
     const latest = entries.find((entry) => entry.revision)?.revision;
     const whom = executor ?? "every executor";
-    const rollBack = ({ revision }) => revision && revision !== latest && action("Roll back to this", {
+    const rollBack = ({ revision }) => revision && revision < latest && action("Roll back to this", {
         ask: [`Return ${whom} to revision ${revision}?`, EFFECT],
         request: () => post("rollback", { revision, executor }),
         done: `Returned to revision ${revision}.`,

@@ -27,7 +27,7 @@ export function canaryCard({ name, canary }) {
     const changes = format.settings(canary.settings);
     const tools = [
         action("Withdraw", {
-            ask: [`Withdraw the canary of ${name}?`, "Its instances return to the others' settings."],
+            ask: [`Withdraw the canary of ${name}?`, "Its instances become like the rest."],
             request: () => post("rollback", { executor: name }),
             done: "The canary is withdrawn.",
         }),

@@ -3,7 +3,8 @@ import { get, pathOf } from "./api.js";
 import { el, show } from "./dom.js";
 import * as format from "./format.js";
 import {
-    badge, card, empty, estimateOf, findings, health, kindOf, linkTo, meter, mostThreads, table, tile,
+    badge, card, empty, estimateOf, findings, health, kindOf, linkTo, meter, mostThreads, table,
+    tile,
 } from "./parts.js";
 
 const TREND_LIFE_MS = 5000;
@@ -19,7 +20,8 @@ function sparkline(series) {
     const last = Math.max(points.length - 1, 1);
     return el("svg.sparkline",
         { viewBox: `0 0 ${last} 30`, preserveAspectRatio: "none", "aria-hidden": "true" },
-        line && [el("path.area", { d: `M0,30 ${line} ${last},30` }), el("path", { d: `M${line}` })]);
+        line && el("path.area", { d: `M0,30 ${line} ${last},30` }),
+        line && el("path", { d: `M${line}` }));
 }
 
 function totals(executors, doctor) {
@@ -40,7 +42,7 @@ function totals(executors, doctor) {
         tile("Completed", `${format.rate(sum((each) => each.completion_rate))}/s`,
             `${format.rate(sum((each) => each.arrival_rate))}/s arriving`),
         tile("Failed tasks", format.count(failed),
-            failed ? "kept until retried or purged" : "None kept", failed ? "critical" : ""),
+            failed ? "await an operator" : "None kept", failed ? "critical" : ""),
     ];
 }
 
@@ -48,16 +50,16 @@ const countOrNone = (number) => (number ? format.count(number) : el("span.faint"
 
 function executorTable(executors, doctor, trends) {
     return table([
-        ["Executor", (each) => [linkTo(each.name), el("small", kindOf(each))]],
+        ["Executor", (each) => [linkTo(each.name), el("small", kindOf(each))], "subject"],
         ["State", (each) => [health(each, doctor), each.canary && badge("info", "Canary"),
             each.pending && badge("plain", "Resize held")], "badges"],
         ["Busy threads", (each) => meter(each.active, each.threads, mostThreads(each)), "extra"],
         ["Waiting", (each) => countOrNone(estimateOf(each, doctor).waiting), "number"],
-        ["Last 5 minutes", (each) => sparkline(trends.get(each.name)?.series), "extra.trend"],
-        ["In/s", (each) => format.rate(each.arrival_rate), "number.extra"],
+        ["Last 5 minutes", (each) => sparkline(trends.get(each.name)?.series), "spare.trend"],
+        ["In/s", (each) => format.rate(each.arrival_rate), "number.spare"],
         ["Out/s", (each) => format.rate(each.completion_rate), "number.extra"],
         ["Wait p95", (each) => format.duration(each.recent_wait?.p95_ms), "number.extra"],
-        ["Rejected", (each) => countOrNone(each.rejected + each.discarded), "number.extra"],
+        ["Rejected", (each) => countOrNone(each.rejected + each.discarded), "number.spare"],
         ["Failed", (each) => countOrNone(each.failed_kept), "number.extra"],
     ], executors);
 }

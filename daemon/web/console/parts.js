@@ -13,19 +13,20 @@ export const card = (title, tools, ...content) =>
 export const tile = (label, value, note, tone = "") =>
     el(`div.tile.${tone}`, el("span", label), el("strong", value), el("small", note));
 
-// A column is [heading, the cell of a row, classes]. Narrow screens drop the class "extra".
+// A column is [heading, the cell of a row, classes]. As the screen narrows, the columns of the
+// class "spare" go, and then those of "extra".
 export function table(columns, rows) {
-    const used = columns.filter(Boolean);
-    const row = (item) => el("tr", used.map(([, cell, kind = ""]) => el(`td.${kind}`, cell(item))));
+    const row = (item) =>
+        el("tr", columns.map(([, cell, kind = ""]) => el(`td.${kind}`, cell(item))));
     return el("div.scroll", el("table",
-        el("thead", el("tr", used.map(([heading, , kind = ""]) => el(`th.${kind}`, heading)))),
+        el("thead", el("tr", columns.map(([heading, , kind = ""]) => el(`th.${kind}`, heading)))),
         el("tbody", rows.map(row))));
 }
 
 // Of `most` places, `open` exist and `busy` are in use.
 export function meter(busy, open, most) {
-    const part = (kind, amount) =>
-        el(`rect.${kind}`, { width: `${100 * Math.min(amount / (most || 1), 1)}%`, height: "100%" });
+    const share = (amount) => `${100 * Math.min(amount / (most || 1), 1)}%`;
+    const part = (kind, amount) => el(`rect.${kind}`, { width: share(amount), height: "100%" });
     return el("div.meter",
         el("svg", { "aria-hidden": "true" }, part("open", open), part("busy", busy)),
         el("span", format.count(busy), el("span.faint", ` / ${format.count(most)}`)));

@@ -10,7 +10,7 @@ const MOST_PAYLOAD = 65536;
 
 async function showTask(task) {
     const payload = await getBytes(`tasks/${task.id}/payload`);
-    const cut = payload.size > MOST_PAYLOAD ? `, the first ${format.count(MOST_PAYLOAD)} shown` : "";
+    const cut = payload.size > MOST_PAYLOAD ? `, cut to ${format.count(MOST_PAYLOAD)}` : "";
     openDialog(`Task ${task.id}`, el("div",
         el("h3", `Error after ${format.plural(task.attempts, "attempt")}`), el("pre", task.error),
         task.key && [el("h3", "Key"), el("pre", task.key)],
@@ -18,7 +18,7 @@ async function showTask(task) {
         el("pre", await payload.slice(0, MOST_PAYLOAD).text())));
 }
 
-// `showMore` is null if no more can be listed.
+// `showMore` is left out if no more can be listed.
 export function failedCard(executor, tasks, showMore) {
     const { name, failed_kept: kept } = executor;
     const retryAll = kept > 0 && action("Retry all", {

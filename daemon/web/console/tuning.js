@@ -6,8 +6,8 @@ import * as format from "./format.js";
 
 const KEYS = ["core", "max", "queue", "grow_after", "keep_alive", "timeout"];
 
-const input = (name, placeholder) =>
-    el("input", { name, placeholder, autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
+const input = (name, placeholder) => el("input",
+    { name, placeholder, autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
 
 // A value may have spaces, as in rate=30 per minute.
 const pairsOf = (text) => text.trim().split(/\s+(?=[\w.]+=)/).filter(Boolean).map((pair) => {
