@@ -50,17 +50,29 @@ fi
 mapfile -t missing < <(comm -23 <(wanted_packages "$@") <(installed_packages))
 [ ${#missing[@]} -gt 0 ] || exit 0
 
-apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+as_root=()
 if [ "$EUID" -ne 0 ]; then
     if ! on_path sudo; then
         echo "Packages are missing, and there is no sudo to install them with. As root, run:" >&2
         echo "    apt-get update && apt-get install ${missing[*]}" >&2
         exit 1
     fi
-    apt=(sudo "${apt[@]}")
+    as_root=(sudo)
 fi
+apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
 
 echo "Installing missing packages: ${missing[*]}"
 # One unreachable source fails the update, though the others may have all that is needed.
 "${apt[@]}" update || true
 "${apt[@]}" install --yes --no-install-recommends --no-remove "${missing[@]}" >/dev/null
+
+# Debian starts these as system services, which nobody asked for: the checks run their own copies.
+[ -d /run/systemd/system ] || exit 0
+for package in "${missing[@]}"; do
+    case $package in
+    beanstalkd | gearman-job-server | postgresql | prometheus | redis-server)
+        echo "Turning off the system service that came with $package"
+        "${as_root[@]}" systemctl --quiet disable --now "$package.service" || true
+        ;;
+    esac
+done
