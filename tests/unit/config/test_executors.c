@@ -25,7 +25,8 @@ static void defaults_are_printed(UNUSED void **state)
         "\"retry\":{\"attempts\":20,\"backoff\":\"1s\",\"max_backoff\":\"1h\"},\"breaker\":null,"
         "\"timeout\":null,\"queue_timeout\":null,\"kill_after\":\"5s\",\"rate\":null,"
         "\"keep\":\"24h\",\"keep_bytes\":1073741824,\"cooldown\":\"30s\",\"max_step\":null,"
-        "\"autoscale\":null,\"overflow_to\":null,\"uses\":[],\"allow\":null}");
+        "\"autoscale\":null}");
+    assert_contains(json, "\"overflow_to\":null,\"uses\":[],\"allow\":null");
 }
 
 static void top_level_keys(UNUSED void **state)
