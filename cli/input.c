@@ -63,14 +63,41 @@ static struct slice take_line(struct line_reader *reader)
     return line;
 }
 
+static bool begins_with(const struct line_reader *reader, const char *mark)
+{
+    return reader->whole >= strlen(mark) && memcmp(reader->input.data, mark, strlen(mark)) == 0;
+}
+
+/* For input that would be cut into the wrong payloads. */
+static const char *why_not_lines(const struct line_reader *reader)
+{
+    const char *text = reader->input.data;
+    if (begins_with(reader, "\xff\xfe") || begins_with(reader, "\xfe\xff"))
+        return "standard input is UTF-16; pipe it through: iconv -f UTF-16 -t UTF-8";
+    if (reader->whole && !memchr(text, '\n', reader->whole) && memchr(text, '\r', reader->whole))
+        return "the lines of standard input end in CR alone; pipe it through: tr '\\r' '\\n'";
+    return NULL;
+}
+
+static void start(struct line_reader *reader)
+{
+    const char *mistake = why_not_lines(reader);
+    reader->started = true;
+    if (mistake) {
+        report("%s", mistake);
+        reader->whole = 0;
+        reader->ended = reader->failed = true;
+    } else if (begins_with(reader, BYTE_ORDER_MARK)) {
+        take(reader, strlen(BYTE_ORDER_MARK));
+    }
+}
+
 size_t input_read_lines(struct line_reader *reader, struct slice *lines, size_t most)
 {
     wait_for_line(reader);
-    size_t mark = strlen(BYTE_ORDER_MARK), count = 0;
-    if (!reader->started && reader->whole >= mark &&
-        memcmp(reader->input.data, BYTE_ORDER_MARK, mark) == 0)
-        take(reader, mark);
-    reader->started = true;
+    if (!reader->started)
+        start(reader);
+    size_t count = 0;
     while (count < most && reader->whole)
         lines[count++] = take_line(reader);
     return count;

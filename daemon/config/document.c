@@ -5,6 +5,7 @@
 
 #include <strings.h>
 
+#include "daemon/config/lookalikes.h"
 #include "daemon/config/names.h"
 #include "daemon/config/syntax_error.h"
 
@@ -190,6 +191,9 @@ static struct node *new_scalar(struct builder *builder)
     node->plain = event->data.scalar.plain_implicit;
     if (node->bytes != event->data.scalar.length)
         problems_add(builder->problems, node->at, "text cannot hold a NUL character; remove it");
+    const char *lookalike = node->plain ? lookalike_at_start(slice_of(node->text)) : NULL;
+    if (lookalike)
+        problems_add(builder->problems, node->at, "%s, or put the text in quotes", lookalike);
     return node;
 }
 

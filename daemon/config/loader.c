@@ -3,6 +3,7 @@
 #include <sys/un.h>
 
 #include "daemon/config/file.h"
+#include "daemon/config/lookalikes.h"
 
 #define NAME_CHARACTERS LETTERS_AND_DIGITS "_-."
 #define LONGEST_SOCKET_PATH (sizeof(((struct sockaddr_un *)0)->sun_path) - 1)
@@ -92,15 +93,21 @@ char *read_socket_path(struct loader *loader, const struct entry *entry)
     return path;
 }
 
+static const char *fix_for_mapping(const char *text)
+{
+    return lookalike_in(slice_of(text))
+               ?: strpbrk(text, ":=") ? "write key: value, with a space after the colon"
+                                      : "put indented \"key: value\" lines under it";
+}
+
 const struct node *read_mapping(struct loader *loader, const struct entry *entry)
 {
     static const struct node empty = {.kind = NODE_MAPPING};
     if (entry && entry->value->kind == NODE_MAPPING)
         return entry->value;
     if (entry && !node_is_null(entry->value))
-        REPORT(loader, entry->value,
-               "%.60s must be a mapping; put indented \"key: value\" lines under it",
-               entry->key->text);
+        REPORT(loader, entry->value, "%.60s must be a mapping; %s", entry->key->text,
+               fix_for_mapping(entry->value->text));
     return &empty;
 }
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "common/text.h"
+#include "daemon/config/lookalikes.h"
 #include "daemon/config/names.h"
 
 #define MOST_LISTED 1000
@@ -42,7 +43,10 @@ static void write_line(struct buffer *out, const char *path, const char *text)
 {
     text_append_printable(out, slice_of(path));
     text_append_printable(out, slice_of(text));
-    buffer_append_string(out, strstr(text, NO_BREAK_SPACE) ? " (" NO_BREAK_SPACE_FIX ")\n" : "\n");
+    const char *lookalike = lookalike_in(slice_of(text));
+    if (lookalike)
+        buffer_printf(out, " (%s)", lookalike);
+    buffer_append_string(out, "\n");
 }
 
 void problems_finish(struct problems *problems, const char *path, struct buffer *out)

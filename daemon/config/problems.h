@@ -12,10 +12,6 @@ struct position {
 
 #define FILE_START ((struct position){1, 1})
 
-/* It comes with text copied from a web page, and looks like the space that was meant. */
-#define NO_BREAK_SPACE "\xc2\xa0"
-#define NO_BREAK_SPACE_FIX "this line has a no-break space; type a plain one instead"
-
 /* Zeroed to start. */
 struct problems {
     struct problem *listed;

@@ -1,6 +1,7 @@
 #include "daemon/config/syntax_error.h"
 
 #include "daemon/base/memory.h"
+#include "daemon/config/lookalikes.h"
 
 static const struct {
     const char *problem, *fix;
@@ -8,6 +9,7 @@ static const struct {
     {"cannot start any token", "put a value that begins with @, % or ` in quotes"},
     {"mapping values are not allowed",
      "line this key up with its neighbours, or put a value that holds \": \" in quotes"},
+    {"<document start>", "write the first key as key: value, with a plain space after the colon"},
     {"expected ':'", "write key: value, with a space after the colon"},
     {"expected ',' or ']'", "close the list with ], and quote items that hold brackets or commas"},
     {"expected ',' or '}'", "close the mapping with }, and quote values that hold brackets"},
@@ -49,9 +51,19 @@ static bool indented_with_tab(struct slice line)
     return i < line.size && line.data[i] == '\t';
 }
 
-static bool has_no_break_space(struct slice line)
+/* Comments, and a byte order mark at the file's start, are in order. */
+static const char *lookalike_on(struct slice text, uint32_t number)
 {
-    return memmem(line.data, line.size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE));
+    struct slice line = line_of(text, number);
+    const char *end = memchr(line.data, '#', line.size) ?: line.data + line.size;
+    size_t skipped =
+        line.data == text.data && line.size >= 3 && !memcmp(line.data, "\ufeff", 3) ? 3 : 0;
+    return lookalike_in((struct slice){line.data + skipped, end - line.data - skipped});
+}
+
+static bool is_code_fence(struct slice line)
+{
+    return line.size >= 3 && memcmp(line.data, "```", 3) == 0;
 }
 
 void syntax_error_report(const yaml_parser_t *parser, struct slice text, struct problems *problems)
@@ -67,10 +79,12 @@ void syntax_error_report(const yaml_parser_t *parser, struct slice text, struct 
                      "%s; save the file as UTF-8 text", parser->problem);
     else if (indented_with_tab(line_of(text, at.line)))
         problems_add(problems, at, "YAML cannot be indented with a tab; use spaces");
-    else if (has_no_break_space(line_of(text, at.line)))
-        problems_add(problems, at, NO_BREAK_SPACE_FIX);
-    else if (has_no_break_space(line_of(text, suspect.line)))
-        problems_add(problems, suspect, NO_BREAK_SPACE_FIX);
+    else if (is_code_fence(line_of(text, at.line)))
+        problems_add(problems, at, "this line is Markdown, not YAML; remove it");
+    else if (lookalike_on(text, at.line))
+        problems_add(problems, at, "%s", lookalike_on(text, at.line));
+    else if (lookalike_on(text, suspect.line))
+        problems_add(problems, suspect, "%s", lookalike_on(text, suspect.line));
     else if (parser->context && start.line != at.line)
         problems_add(problems, at, "%s %s that begins on line %u; %s", parser->problem,
                      parser->context, start.line, fix_for(parser->problem));

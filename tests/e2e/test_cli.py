@@ -163,6 +163,15 @@ def test_lines_drops_line_endings_and_the_byte_order_mark(daemon):
     assert [daemon("RESULT", task) for task in tasks] == [b"ONE", b"", b"T\rWO", b"LAST"]
 
 
+@pytest.mark.parametrize("lines, fix", [
+    ("\ufeffa\r\nb\r\n".encode("utf-16-le"), b"iconv"), ("\ufeffa\n".encode("utf-16-be"), b"iconv"),
+    (b"a\rb\r", b"tr '\\r' '\\n'")])
+def test_lines_refuses_input_that_it_would_cut_wrongly(daemon, lines, fix):
+    daemon.start({"upper": UPPER})
+    assert fix in daemon.ctl("submit", "upper", "--lines", input=lines, text=False, status=1).stderr
+    assert daemon.status("upper")["submitted"] == 0
+
+
 def test_lines_reports_a_bad_line_by_number_and_goes_on(daemon):
     daemon.start({"picky": {"command": ["sh", "-c", "grep good || exit 65"]}}, max_payload=1024)
     lines = f"good 1\n{'x' * 1025}\nbad\ngood 4\n"

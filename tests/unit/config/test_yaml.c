@@ -53,6 +53,23 @@ static void syntax_errors_name_place_and_fix(UNUSED void **state)
     assert_refused("[a]: 3\n", "a key cannot be a list");
 }
 
+static void pasted_and_mistyped_text_is_named(UNUSED void **state)
+{
+    assert_refused("```yaml\nexecutors: {}\n```\n", ":1:1: this line is Markdown");
+    assert_refused("socket:\u00a0a # b\n\n# c\ntypes: {}\n", "a plain space after the colon");
+    assert_refused("executors:\n  x:\n    max:3\n", "a space after the colon");
+    assert_refused("executors:\n  x:\n    max:\u00a03\n", "no-break space");
+    assert_refused("executors:\n  x:\n    max\uff1a3\n    core: 1\n", ":3:1: this line has a full");
+    assert_refused(ONE("m\u200bax: 3"), "invisible character");
+    assert_refused("\ufeffadmins: [@ops] # \u2014\n", "begins with @");
+    assert_refused(ONE("command: [wc,\u00a0-w]"), "no-break space");
+    assert_refused(ONE("command: [wc, \u2013w]"), "long dash");
+    assert_refused(ONE("command: [echo, \u201chi\u201d]"), "typographic quote");
+    char **argv = load(ONE("command: [a\u2013b, '\u201chi']"))->executors->handler.argv;
+    assert_string_equal(argv[0], "a\u2013b");
+    assert_string_equal(argv[1], "\u201chi");
+}
+
 static void all_mistakes_come_in_order_and_once(UNUSED void **state)
 {
     assert_string_equal(errors_of("executors:\n"
@@ -183,6 +200,7 @@ int main(void)
         scratch_test(anchors_and_merge_keys),
         scratch_test(files_as_people_save_them),
         scratch_test(syntax_errors_name_place_and_fix),
+        scratch_test(pasted_and_mistyped_text_is_named),
         scratch_test(all_mistakes_come_in_order_and_once),
         scratch_test(depth_is_limited),
         scratch_test(expansion_is_limited),
