@@ -2,6 +2,7 @@
  * it can move while requests wait. */
 #include <errno.h>
 #include <limits.h>
+#include <netinet/tcp.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -104,14 +105,29 @@ static void close_port(struct web *web)
     web->port.fd = -1;
 }
 
+/* Connections inherit the probes, which end the wait of a client whose host has vanished. */
+static bool set_options(int fd)
+{
+    static const int options[][3] = {
+        {SOL_SOCKET, SO_REUSEADDR, 1},
+        {SOL_SOCKET, SO_KEEPALIVE, 1},
+        {IPPROTO_TCP, TCP_KEEPIDLE, IDLE_SECONDS},
+        {IPPROTO_TCP, TCP_KEEPINTVL, 10},
+        {IPPROTO_TCP, TCP_KEEPCNT, 6},
+    };
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (setsockopt(fd, options[i][0], options[i][1], &options[i][2], sizeof(int)) < 0)
+            return false;
+    return true;
+}
+
 static bool open_port(struct web *web, union tcp_address address, struct buffer *error)
 {
     int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     socklen_t size = sizeof address;
     web->port.fd = fd;
-    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-        bind(fd, &address.any, size) == 0 && listen(fd, SOMAXCONN) == 0 &&
-        getsockname(fd, &address.any, &size) == 0 &&
+    if (fd >= 0 && set_options(fd) && bind(fd, &address.any, size) == 0 &&
+        listen(fd, SOMAXCONN) == 0 && getsockname(fd, &address.any, &size) == 0 &&
         loop_watch(web->services->loop, &web->port, EPOLLIN) == 0) {
         web->bound = address;
         return true;
