@@ -183,7 +183,7 @@ int command_load(const struct invocation *run)
 {
     struct load load = {
         .run = run,
-        .name = word_at(run, 0),
+        .name = run->arguments.words[0],
         .payload = slice_of(word_at(run, 1) ?: ""),
         .step_ms = time_option(run, OPTION_STEP, DEFAULT_STEP_MS),
         .budget_ms = time_option(run, OPTION_BUDGET, DEFAULT_BUDGET_MS),

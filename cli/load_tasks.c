@@ -43,6 +43,13 @@ static bool is_unfinished(const json_t *task)
     return is_waiting(task) || is_in_state(task, "running");
 }
 
+/* The daemon's count includes an attempt that a cancel or a deadline stopped. */
+static bool has_failed(const json_t *task)
+{
+    return is_in_state(task, "failed") ||
+           (is_unfinished(task) && number_field(task, "failed_attempts") > 0);
+}
+
 /* Gives the task once it has ended or an attempt has failed, or else at the deadline or an
  * interrupt. NULL if it is no longer kept. */
 static enum executor_code await_attempt(executor_client *client, int64_t id, int64_t deadline_ns,
@@ -84,7 +91,7 @@ static void *cancel_waiting(void *argument)
     for (size_t i; !code && (i = clearance->next++) < clearance->count;) {
         json_t *task;
         code = await_attempt(clearance->client, clearance->ids[i], 0, &task);
-        if (interrupted() || !is_in_state(task, "running"))
+        if (interrupted() || (is_waiting(task) && !has_failed(task)))
             code = code ?: dismiss(clearance->client, clearance->ids[i], task);
         json_decref(task);
     }
@@ -133,7 +140,7 @@ int load_clear_away(const struct load *load, const int64_t *ids, size_t count, u
     for (size_t i = 0; i < count && !code; i++) {
         json_t *task;
         code = await_attempt(client, ids[i], deadline_ns, &task) ?: dismiss(client, ids[i], task);
-        *failed += !is_in_state(task, "succeeded") && number_field(task, "failed_attempts") > 0;
+        *failed += has_failed(task);
         if (is_unfinished(task))
             buffer_append(&stopping, &ids[i], sizeof ids[i]);
         json_decref(task);
@@ -150,7 +157,7 @@ static int judge_trial(executor_client *client, int64_t id, int64_t deadline_ns)
     json_t *task;
     await_attempt(client, id, deadline_ns, &task);
     bool bad = task && !is_in_state(task, "succeeded") && !interrupted();
-    if (bad && number_field(task, "failed_attempts") > 0)
+    if (bad && has_failed(task))
         report("a trial task failed, so give a payload that succeeds: %s",
                text_field(task, "error"));
     else if (bad)

@@ -4,6 +4,7 @@
 #include <langinfo.h>
 #include <locale.h>
 #include <math.h>
+#include <term.h>
 #include <unistd.h>
 #include <wchar.h>
 
@@ -35,15 +36,23 @@ static void choose_colors(void)
         init_pair(style, styles[style].color, DEFAULT_COLOR);
 }
 
+static bool can_place_cursor(void)
+{
+    int found;
+    if (setupterm(NULL, STDOUT_FILENO, &found) != OK)
+        return false;
+    bool can = cursor_address != NULL;
+    del_curterm(cur_term);
+    return can;
+}
+
 bool screen_open(void)
 {
-    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || !can_place_cursor())
         return false;
     setlocale(LC_CTYPE, "");
     utf8 = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
     screen = newterm(NULL, stdout, stdin);
-    if (screen && !tigetstr("cup"))
-        screen_close();
     if (!screen)
         return false;
     cbreak();
@@ -58,7 +67,6 @@ void screen_close(void)
 {
     endwin();
     delscreen(screen);
-    screen = NULL;
 }
 
 enum key screen_await_key(int timeout_ms)

@@ -329,7 +329,7 @@ void top_draw(struct top *top)
     bottom -= top->outage ? 0 : draw_findings(top, bottom, bottom - y - least);
     bool has_charts = count && bottom - y - panel >= least;
     scroll_to_selection(top, count, bottom - y - 1 - (has_charts ? panel : 0));
-    draw_list(top, y);
+    draw_list(top, screen_height() > 1 ? y : -1); /* a single row has no room for headings */
     if (has_charts)
         draw_charts(top, y + 2 + (int)top->rows);
     if (has_footer)

@@ -117,6 +117,16 @@ def test_it_says_what_it_could_not_cancel(daemon, gate, start_load):
     assert "will expire by themselves" in finish(load, 69)[1]
 
 
+def test_failed_tasks_are_counted_and_cleared_away(daemon):
+    once = "test -e tried && exit 65; touch tried"
+    daemon.start({"jobs": {"command": ["sh", "-c", once], "core": 8}})
+    found = json.loads(daemon.ctl("load", "jobs", *BRIEFLY, "--capacity", 20, "--json").stdout)
+    failed = daemon.status("jobs")["failed"]
+    assert sum(step["completed"] for step in found["steps"]) <= failed
+    assert all(step["failed"] >= step["completed"] for step in found["steps"])
+    assert_nothing_left(daemon)
+
+
 def test_a_payload_that_fails_is_sent_once(daemon):
     daemon.start({"jobs": {"command": ["sh", "-c", r"printf 'no \033[2J' >&2; exit 65"]}})
     assert r"no \x1b[2J" in daemon.ctl("load", "jobs", "--yes", status=1).stderr
@@ -131,7 +141,7 @@ def test_refusals(daemon):
     daemon("LIMIT", "db", 0)
     for arguments, status, words in [
         (["inside"], 1, "inside is embedded"), (["still"], 1, "still is paused"),
-        (["held"], 1, "db"), (["nothing"], 1, "NOTFOUND"), (["jobs"], 2, "--yes"),
+        (["held"], 1, "limited to 0"), (["nothing"], 1, "NOTFOUND"), (["jobs"], 2, "--yes"),
         (["jobs", "-y", "--capacity", 0], 2, "at least 1"), (["jobs", "--step", 5], 2, "unit"),
         (["jobs", "-y", "--budget", "25h"], 2, "at most 24h"),
     ]:

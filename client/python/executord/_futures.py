@@ -56,8 +56,9 @@ class Future(concurrent.futures.Future[bytes]):
             raise Timeout(f"task {self.id} has not ended yet") from None
 
     def _wait_request(self, timeout_ms: int) -> Request:
-        request = ("RESULT", self.id, timeout_ms)
-        return (*request, "PARENT", self._parent) if self._parent else request
+        if self._parent:
+            return "RESULT", self.id, timeout_ms, "PARENT", self._parent
+        return "RESULT", self.id, timeout_ms
 
     def _complete(self, reply: Reply) -> None:
         if isinstance(reply, Cancelled):
