@@ -1,6 +1,9 @@
 #include "daemon/registry/kept.h"
 
+#include <malloc.h>
+
 #define MOST_KEPT_BYTES (64 * MIB)
+#define BYTES_BETWEEN_TRIMS (16 * MIB)
 
 struct unique_key *unique_find(const struct executor *executor, const struct blob *key)
 {
@@ -44,15 +47,28 @@ struct kept_task *kept_find(const struct registry *registry, uint64_t id)
     return kept;
 }
 
+/* A result lies in the malloc arena of the thread that made it. As the work moves between threads,
+ * each of their arenas would come to hold on to MOST_KEPT_BYTES of free memory. */
+static void note_freed(struct registry *registry, size_t size)
+{
+    registry->kept_bytes_freed += size;
+    if (registry->kept_bytes_freed < BYTES_BETWEEN_TRIMS)
+        return;
+    registry->kept_bytes_freed = 0;
+    malloc_trim(0);
+}
+
 void kept_drop(struct kept_task *kept)
 {
     struct registry *registry = kept->view.executor->registry;
-    registry->kept_bytes -= size_of(kept);
+    size_t size = size_of(kept);
+    registry->kept_bytes -= size;
     kept->view.executor->kept_count--;
     HASH_DEL(registry->kept, kept);
     unique_release(kept->view.executor, &kept->view.record);
     task_record_clear(&kept->view.record);
     free(kept);
+    note_freed(registry, size);
 }
 
 void kept_add(struct task *task)

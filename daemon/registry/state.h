@@ -31,6 +31,7 @@ struct registry {
     struct task *tasks;     /* by id: the unfinished ones in memory */
     struct kept_task *kept; /* by id, oldest first */
     size_t kept_bytes;
+    size_t kept_bytes_freed;  /* since memory last went back to the system */
     struct wait_group *waits; /* by id */
     struct task *parents;     /* running tasks that wait for others */
     struct task *checking;    /* submits whose UNIQUE key is being looked up on disk */
@@ -75,6 +76,7 @@ static inline int64_t registry_ms_after(const struct registry *registry, int64_t
 const char *registry_config_error(const struct registry *registry, const struct caller *caller);
 const char *registry_store_trouble(const struct registry *registry);
 void answer_store_failure(const struct registry *registry, struct request *request);
+void registry_sort_executors(struct registry *registry);
 bool caller_is_among(const struct caller *caller, const struct principals *principals);
 
 static inline json_t *json_ms_until(const struct registry *registry, int64_t due_ns)

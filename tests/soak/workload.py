@@ -55,7 +55,7 @@ class Workload:
         self.endpoint.server_close()
 
     def save_config(self):
-        """Each version has other sizes and environments, and an executor that no other has."""
+        """Each version has other sizes and environments, and replaces an executor."""
         version = self.counts["reloads"]
         shared = {"core": 1 + version % 2, "max": 4, "keep_alive": "1s", "cooldown": "1s",
                   "keep": "5s", "retry": {"backoff": "5ms"}, "env": {"VERSION": version}}
@@ -70,7 +70,7 @@ class Workload:
             "memory": {**plugin, "durable": False},
             "stuck": {**shared, "command": ["sleep", "1000"]},
             "embedded": {"core": 1 + version % 2, "max": 4, "queue": 10, "cooldown": "1s"},
-            f"passing-{version}": {**plugin, "durable": False, "prestart": True},
+            f"passing-{version % 50}": {**plugin, "durable": False, "prestart": True},
         }, resources={"shared": 3}, listen="127.0.0.1:0")
 
     def start_service(self, name):
