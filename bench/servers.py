@@ -13,6 +13,11 @@ from typing import Any
 from bench.scratch import PATIENCE, Failed, Figures, Process, Scratch, figures_from, wait_until
 
 
+def free_port() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return str(free.getsockname()[1])
+
+
 class Server(ABC):
     protocol: str
 
@@ -103,14 +108,16 @@ class RespServer(Server):
 class Executord(RespServer):
     protocol = "executord"
 
-    def __init__(self, scratch: Scratch, executors: Mapping[str, object]) -> None:
+    def __init__(self, scratch: Scratch, executors: Mapping[str, object], **top: object) -> None:
         self.scratch = scratch
         self.config = scratch.folder / "executord.yaml"
+        self.top = top
         self.configure(executors)
         super().__init__(scratch)
 
     def configure(self, executors: Mapping[str, object]) -> None:
-        config = {"socket": self.choose_address(), "database": "tasks.db", "executors": executors}
+        config = {"socket": self.choose_address(), "database": "tasks.db", "executors": executors,
+                  **self.top}
         draft = self.scratch.folder / "draft"
         draft.write_text(json.dumps(config, default=str, indent=1))
         draft.rename(self.config)
@@ -184,8 +191,7 @@ class Gearmand(Server):
     protocol = "gearman"
 
     def choose_address(self) -> str:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            return str(free.getsockname()[1])
+        return free_port()
 
     def command(self) -> list[object]:
         storage = ["-q", "libsqlite3", "--libsqlite3-db", "jobs.db"] if self.durable else []
@@ -212,9 +218,10 @@ def echoing_plugin(scratch: Scratch, **settings: object) -> dict[str, object]:
     return {"plugin": scratch.build / "examples/plugin.so", **settings}
 
 
-def paused_executord(scratch: Scratch, **others: object) -> Executord:
+def paused_executord(scratch: Scratch, listens: bool = False, **others: object) -> Executord:
     """Its executor `jobs` only stores, like a peer without consumers, and has no limit in reach."""
     jobs = counting_plugin(scratch, backlog=1_000_000_000, backlog_bytes="1000GiB")
-    server = Executord(scratch, {"jobs": jobs, **others})
+    top = {"listen": f"127.0.0.1:{free_port()}"} if listens else {}
+    server = Executord(scratch, {"jobs": jobs, **others}, **top)
     server.ask("PAUSE jobs")
     return server

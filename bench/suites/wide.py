@@ -37,9 +37,23 @@ def by_cli(server: Executord, seconds: float, size: int) -> Figures:
 
 
 def by_stock_client(server: Executord, seconds: float, size: int) -> Figures:
-    """One redis-cli repeats its request, and the daemon's backlog counts them."""
     server.scratch.start("redis-cli", "-s", server.address, "-r", -1, "-x", "SUBMIT", "jobs",
                          stdin=payload_file(server.scratch, size), stdout=subprocess.DEVNULL)
+    return count_backlog(server, seconds)
+
+
+def by_http(server: Executord, seconds: float, size: int) -> Figures:
+    """curl repeats its request on one connection, once for each number in the fragment."""
+    headers = server.scratch.folder / "headers"
+    headers.write_text(f"Authorization: Bearer {server.ask('TOKEN')}\n")
+    server.scratch.start("curl", "-sS", "--noproxy", "*", "-H", f"@{headers}",
+                         "--data-binary", f"@{payload_file(server.scratch, size)}",
+                         f"http://{server.top['listen']}/api/executors/jobs/tasks#[1-100000000]",
+                         stdout=subprocess.DEVNULL)
+    return count_backlog(server, seconds)
+
+
+def count_backlog(server: Executord, seconds: float) -> Figures:
     time.sleep(0.05)
     before, start = server.unfinished(), time.monotonic()
     time.sleep(seconds)
@@ -51,12 +65,13 @@ def by_stock_client(server: Executord, seconds: float, size: int) -> Figures:
 INTERFACES: dict[str, tuple[str, Interface]] = {
     "library": ("The C library", by_library),
     "stock": ("A stock Redis client", by_stock_client),
+    "curl": ("HTTP, with curl", by_http),
     "executorctl": ("`executorctl`, a process each", by_cli),
 }
 
 
 def submit_through(bench: Bench, interface: Interface, size: int, scratch: Scratch) -> Figures:
-    return interface(paused_executord(scratch), bench.seconds, size)
+    return interface(paused_executord(scratch, listens=interface is by_http), bench.seconds, size)
 
 
 def interfaces(bench: Bench) -> None:
