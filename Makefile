@@ -16,7 +16,7 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fno-semantic-interpositi
 LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) -Wl,--as-needed $(LDFLAGS)
 DAEMON_LIBS := -lyaml -lsqlite3 -ljansson -lxxhash -lcurl -lsystemd -lmicrohttpd -ldl -lm
 LIBRARY_HEADERS := yaml.h sqlite3.h jansson.h xxhash.h curl/curl.h systemd/sd-daemon.h \
-                   microhttpd.h uthash.h bsd/sys/tree.h
+                   microhttpd.h curses.h uthash.h bsd/sys/tree.h
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 archives = $(patsubst %,$(BUILD)/obj/%.a,$(1))
