@@ -1,48 +1,9 @@
-/* Moves tasks into the queue, out of it, and from it to threads. */
+/* Moves tasks out of the queue, to threads or back to their owner. */
 #include "pool/internal.h"
 
 #include <utlist.h>
 
 #define SPAWN_RETRY_NS (100 * MILLISECOND)
-
-static struct pool_usage *usage_of(struct pool *pool, const struct pool_task *task)
-{
-    if (task->stored)
-        return &pool->state.stored;
-    return task->urgent ? &pool->state.urgent : &pool->state.evictable;
-}
-
-void pool_enqueue(struct pool *pool, struct pool_task *task)
-{
-    if (task->ready_ns == 0 && pool->state.settings.grow_after_ns != POOL_GROW_ON_FULL_QUEUE)
-        task->ready_ns = clock_now_ns();
-    struct pool_usage *usage = usage_of(pool, task);
-    usage->tasks++;
-    usage->bytes += task->bytes;
-    pool_queue_add(&pool->queue, task);
-}
-
-struct pool_task *pool_dequeue(struct pool *pool, struct pool_task *task)
-{
-    if (!task)
-        return NULL;
-    struct pool_usage *usage = usage_of(pool, task);
-    usage->tasks--;
-    usage->bytes -= task->bytes;
-    pool_queue_remove(&pool->queue, task);
-    return task;
-}
-
-struct pool_task *pool_head(struct pool *pool)
-{
-    return pool_queue_first(&pool->queue, pool->state.settings.order);
-}
-
-void pool_hand_over(struct pool *pool, struct pool_task *task)
-{
-    pool->state.active++;
-    DL_APPEND(pool->handed, task);
-}
 
 /* Starts a queued task (NULL: the head). With `insist`, only max limits growth. */
 static struct pool_task *start_queued(struct pool *pool, struct pool_task *task, bool insist)
@@ -145,7 +106,7 @@ bool pool_is_queued(struct pool *pool, const struct pool_task *task)
 {
     pool_lock(pool);
     bool queued = task->queue == &pool->queue;
-    pthread_mutex_unlock(&pool->lock);
+    pool_release(&pool->lock);
     return queued;
 }
 
@@ -163,7 +124,7 @@ struct pool_task *pool_first(struct pool *pool)
 {
     pool_lock(pool);
     struct pool_task *task = pool_head(pool);
-    pthread_mutex_unlock(&pool->lock);
+    pool_release(&pool->lock);
     return task;
 }
 
@@ -171,6 +132,6 @@ struct pool_task *pool_last_stored(struct pool *pool)
 {
     pool_lock(pool);
     struct pool_task *task = pool_queue_last_stored(&pool->queue, pool->state.settings.order);
-    pthread_mutex_unlock(&pool->lock);
+    pool_release(&pool->lock);
     return task;
 }

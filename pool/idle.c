@@ -15,7 +15,7 @@ static void poll_for_work(struct pool *pool)
 {
     pool->polling = true;
     atomic_store_explicit(&pool->work_handed, false, memory_order_relaxed);
-    pthread_mutex_unlock(&pool->lock);
+    pool_release(&pool->lock);
 
     bool paid = pool_poll(&pool->work_handed);
 
@@ -29,7 +29,7 @@ static void sleep_until(struct pool *pool, int64_t deadline_ns)
     struct pool_sleeper self = {0};
     sem_init(&self.wake_up, 0, 0);
     DL_PREPEND(pool->sleepers, &self);
-    pthread_mutex_unlock(&pool->lock);
+    pool_release(&pool->lock);
 
     struct timespec deadline = clock_timespec(deadline_ns);
     bool posted = sem_clockwait(&self.wake_up, CLOCK_MONOTONIC, &deadline) == 0;

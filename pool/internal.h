@@ -1,4 +1,4 @@
-/* What the pool's own files share. One lock guards everything but `name` and `hooks`.
+/* What the pool's own files share. One lock guards everything but `name`, `hooks` and `inbox`.
  *
  * A task that starts is counted against a free thread at once, but is not tied to one: it joins
  * the `handed` list, and the first free thread to look takes it. A sleeping thread is woken only
@@ -7,12 +7,16 @@
 #pragma once
 
 #include "common/clock.h"
+#include "pool/inbox.h"
 #include "pool/poller.h"
 #include "pool/queue.h"
 #include "pool/rules.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
+
+/* Two lines, since processors fetch them in pairs. */
+#define POOL_CACHE_SPAN 128
 
 enum pool_phase {
     POOL_OPEN,
@@ -22,9 +26,10 @@ enum pool_phase {
 };
 
 struct pool {
-    pthread_mutex_t lock;
+    struct pool_mutex lock;
     enum pool_phase phase;
     bool gate_closed;
+    bool inbox_open; /* a copy, outside the cache line that submitters write */
     uint64_t last_sequence;
     struct pool_task *handed;
     struct pool_state state;
@@ -45,15 +50,32 @@ struct pool {
 
     struct pool_submitter *waiting; /* blocked submitters with no answer yet, the earliest first */
     uint32_t blocked;               /* those, and the answered ones that have yet to wake */
-    pthread_cond_t ending; /* the phase moved on, or a blocked submitter left a closed pool */
+    struct pool_condition
+        ending; /* the phase moved on, or a blocked submitter left a closed pool */
 
     char name[16];
     struct pool_hooks hooks;
+
+    char before_inbox[POOL_CACHE_SPAN];
+    struct pool_inbox inbox;
+    char after_inbox[POOL_CACHE_SPAN];
 };
 
 /* lock.c */
 
-void pool_lock(struct pool *pool);
+/* Needs the lock. */
+static inline void pool_close_inbox(struct pool *pool)
+{
+    if (pool->inbox_open)
+        pool_inbox_collect(pool, true);
+}
+
+static inline void pool_lock(struct pool *pool)
+{
+    pool_acquire(&pool->lock);
+    pool_close_inbox(pool);
+}
+
 /* Unlocks after a change, waking whoever can act on it. The pool may be gone when it returns. */
 void pool_publish(struct pool *pool);
 
@@ -81,13 +103,50 @@ void pool_admit_waiting(struct pool *pool);
 
 /* dispatch.c */
 
-void pool_enqueue(struct pool *pool, struct pool_task *task);
-/* Returns the task. Takes NULL. */
-struct pool_task *pool_dequeue(struct pool *pool, struct pool_task *task);
-struct pool_task *pool_head(struct pool *pool);
-/* Needs a free thread. */
-void pool_hand_over(struct pool *pool, struct pool_task *task);
 /* Starts the head of the queue whatever the gate says, if the admission rule allows. */
 struct pool_task *pool_start_head(struct pool *pool);
 /* Starts all that the gate and the admission rule allow. */
 void pool_dispatch(struct pool *pool);
+
+/* Inline, since every task passes through them. */
+
+static inline struct pool_usage *pool_usage_of(struct pool *pool, const struct pool_task *task)
+{
+    if (task->stored)
+        return &pool->state.stored;
+    return task->urgent ? &pool->state.urgent : &pool->state.evictable;
+}
+
+static inline void pool_enqueue(struct pool *pool, struct pool_task *task)
+{
+    if (task->ready_ns == 0 && pool->state.settings.grow_after_ns != POOL_GROW_ON_FULL_QUEUE)
+        task->ready_ns = clock_now_ns();
+    struct pool_usage *usage = pool_usage_of(pool, task);
+    usage->tasks++;
+    usage->bytes += task->bytes;
+    pool_queue_add(&pool->queue, task);
+}
+
+/* Returns the task. Takes NULL. */
+static inline struct pool_task *pool_dequeue(struct pool *pool, struct pool_task *task)
+{
+    if (!task)
+        return NULL;
+    struct pool_usage *usage = pool_usage_of(pool, task);
+    usage->tasks--;
+    usage->bytes -= task->bytes;
+    pool_queue_remove(&pool->queue, task);
+    return task;
+}
+
+static inline struct pool_task *pool_head(struct pool *pool)
+{
+    return pool_queue_first(&pool->queue, pool->state.settings.order);
+}
+
+/* Needs a free thread. */
+static inline void pool_hand_over(struct pool *pool, struct pool_task *task)
+{
+    pool->state.active++;
+    DL_APPEND(pool->handed, task);
+}

@@ -15,8 +15,7 @@ int pool_create(const char *name, const struct pool_settings *settings,
     if (!created)
         return -ENOMEM;
     *created = (struct pool){
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .ending = PTHREAD_COND_INITIALIZER,
+        .ending = POOL_CONDITION_INITIALIZER,
         .hooks = *hooks,
     };
     memcpy(created->name, name, strnlen(name, sizeof created->name - 1));
@@ -65,7 +64,7 @@ struct pool_figures pool_figures(struct pool *pool)
         .oldest_ready_ns = pool_queue_oldest_ready_ns(&pool->queue),
         .last_sequence = pool->last_sequence,
     };
-    pthread_mutex_unlock(&pool->lock);
+    pool_release(&pool->lock);
     return figures;
 }
 
@@ -73,7 +72,7 @@ bool pool_can_queue(struct pool *pool, size_t bytes, bool evicting)
 {
     pool_lock(pool);
     bool fits = (evicting ? pool_eviction_can_make_room : pool_has_room)(&pool->state, bytes);
-    pthread_mutex_unlock(&pool->lock);
+    pool_release(&pool->lock);
     return fits;
 }
 
@@ -119,13 +118,12 @@ struct pool_task *pool_stop(struct pool *pool)
 
 bool pool_await_termination(struct pool *pool, int64_t deadline_ns)
 {
-    struct timespec deadline = clock_timespec(deadline_ns);
     pool_lock(pool);
     while (pool->phase < POOL_TERMINATING &&
-           pthread_cond_clockwait(&pool->ending, &pool->lock, CLOCK_MONOTONIC, &deadline) == 0)
+           pool_condition_wait(&pool->ending, &pool->lock, deadline_ns))
         continue;
     bool terminated = pool->phase >= POOL_TERMINATING;
-    pthread_mutex_unlock(&pool->lock);
+    pool_release(&pool->lock);
     return terminated;
 }
 
@@ -134,8 +132,8 @@ static void await_last_use(struct pool *pool)
 {
     pool_lock(pool);
     while (pool->phase != POOL_TERMINATED || pool->blocked > 0)
-        pthread_cond_wait(&pool->ending, &pool->lock);
-    pthread_mutex_unlock(&pool->lock);
+        pool_condition_wait(&pool->ending, &pool->lock, NEVER);
+    pool_release(&pool->lock);
     if (pool->has_departed)
         pthread_join(pool->departed, NULL);
 }
@@ -149,7 +147,6 @@ void pool_destroy(struct pool *pool)
     while (!pool_await_termination(pool, pool_tick(pool, clock_now_ns())))
         continue;
     await_last_use(pool);
-    pthread_cond_destroy(&pool->ending);
-    pthread_mutex_destroy(&pool->lock);
+    pool_condition_destroy(&pool->ending);
     free(pool);
 }

@@ -29,11 +29,14 @@ struct pool_task {
     int64_t ready_ns;      /* when it began to wait, for grow_after */
     bool stored;           /* has a copy elsewhere: takes no capacity and is never evicted */
     bool urgent;           /* goes ahead of the whole queue and is never evicted */
+    bool ages_in_turn;     /* counts as no older than any task that queued before it */
 
-    /* The rest belongs to the pool. */
+    /* The rest belongs to the pool. A task in line uses nothing past by_age.key. */
+    bool in_line;
     struct pool_task *prev, *next;
     struct pool_queue *queue; /* NULL unless it is queued */
-    struct pool_node by_rank, by_age;
+    struct pool_task *ahead;  /* one that may run soon after it, or may be gone: only to prefetch */
+    struct pool_node by_age, by_rank;
 };
 
 /* All run on a pool thread, which has every signal blocked. Only `run` is required. */

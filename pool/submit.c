@@ -9,7 +9,7 @@
 struct pool_submitter {
     struct pool_task *task;
     enum pool_admission answer; /* POOL_REJECTED while it is on the `waiting` list */
-    pthread_cond_t answered;
+    struct pool_condition answered;
     struct pool_submitter *prev, *next;
 };
 
@@ -73,7 +73,7 @@ void pool_admit_waiting(struct pool *pool)
         submitter->answer = admit(pool, submitter->task, 0);
         if (submitter->answer != POOL_REJECTED) {
             DL_DELETE(pool->waiting, submitter);
-            pthread_cond_signal(&submitter->answered);
+            pool_condition_broadcast(&submitter->answered);
         } else if (!pool_has_room(&pool->state, 0)) {
             return; /* a smaller task would not fit either */
         }
@@ -82,24 +82,23 @@ void pool_admit_waiting(struct pool *pool)
 
 static enum pool_admission wait_for_room(struct pool *pool, struct pool_task *task)
 {
-    struct timespec deadline =
-        clock_timespec(clock_add(clock_now_ns(), pool->state.settings.block_timeout_ns));
+    int64_t deadline_ns = clock_add(clock_now_ns(), pool->state.settings.block_timeout_ns);
     struct pool_submitter self = {
-        .task = task, .answer = POOL_REJECTED, .answered = PTHREAD_COND_INITIALIZER};
+        .task = task, .answer = POOL_REJECTED, .answered = POOL_CONDITION_INITIALIZER};
     DL_APPEND(pool->waiting, &self);
     pool->blocked++;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     while (self.answer == POOL_REJECTED &&
-           pthread_cond_clockwait(&self.answered, &pool->lock, CLOCK_MONOTONIC, &deadline) == 0)
+           pool_condition_wait(&self.answered, &pool->lock, deadline_ns))
         continue;
     pthread_setcancelstate(cancel_state, NULL);
     if (self.answer == POOL_REJECTED)
         DL_DELETE(pool->waiting, &self);
     pool->blocked--;
     if (pool->phase != POOL_OPEN)
-        pthread_cond_broadcast(&pool->ending);
-    pthread_cond_destroy(&self.answered);
+        pool_condition_broadcast(&pool->ending);
+    pool_condition_destroy(&self.answered);
     return self.answer;
 }
 
@@ -125,9 +124,14 @@ enum pool_admission pool_submit(struct pool *pool, struct pool_task *task, bool 
                                 struct pool_task **evicted)
 {
     *evicted = NULL;
+    bool plain = pool_task_is_plain(task);
+    if (plain && pool_inbox_put(pool, task))
+        return POOL_QUEUED;
     pool_lock(pool);
     enum pool_admission admission = admit(pool, task, 0);
-    if (admission == POOL_REJECTED)
+    if (admission == POOL_QUEUED && plain)
+        pool_inbox_offer_room(pool);
+    else if (admission == POOL_REJECTED)
         admission = reject(pool, task, may_block, evicted);
     pool_publish(pool);
     return admission;

@@ -37,10 +37,13 @@ static void refresh(struct worker *worker)
 static struct pool_task *follow_on(struct worker *worker)
 {
     struct pool *pool = worker->pool;
+    if (pool->inbox_open && !pool->queue.line.tasks)
+        pool_inbox_collect(pool, false);
     if (pool->state.threads > pool->state.settings.max)
         retire(worker);
     else if (pool_queued(&pool->state) > 0 && !pool->gate_closed && !needs_refresh(worker))
         return pool_dequeue(pool, pool_head(pool));
+    pool_close_inbox(pool);
     pool->state.active--;
     pool_dispatch(pool);
     return NULL;
@@ -54,7 +57,7 @@ static void run_tasks(struct worker *worker)
     pool_publish(pool);
     while (task) {
         pool->hooks.run(pool->hooks.context, worker->state, task);
-        pool_lock(pool);
+        pool_acquire_in_turn(&pool->lock);
         struct pool_task *next = follow_on(worker);
         pool_publish(pool);
         if (pool->hooks.done)
@@ -112,7 +115,7 @@ static void *thread_main(void *argument)
     pthread_setname_np(pthread_self(), pool->name);
     pool_lock(pool);
     struct worker worker = {.pool = pool, .refreshes = pool->refreshes};
-    pthread_mutex_unlock(&pool->lock);
+    pool_release(&pool->lock);
     if (pool->hooks.thread_start)
         worker.state = pool->hooks.thread_start(pool->hooks.context);
 

@@ -10,15 +10,13 @@
 
 #define DEFAULT_JOIN_TIMEOUT_MS 1000
 
-enum executor_code instance_check(const executor_pool *pool)
+enum executor_code instance_refuse(const executor_pool *pool)
 {
     if (!pool)
         return error_set(EXECUTOR_INVALID, "there is no pool");
-    if (pool->generation != process_generation)
-        return error_set(EXECUTOR_SHUTDOWN,
-                         "the pool %s stayed with the parent process; open it after fork()",
-                         pool->name);
-    return EXECUTOR_OK;
+    return error_set(EXECUTOR_SHUTDOWN,
+                     "the pool %s stayed with the parent process; open it after fork()",
+                     pool->name);
 }
 
 void instance_configure(executor_pool *pool, const struct settings *settings)
@@ -98,6 +96,7 @@ static void destroy(executor_pool *pool)
 {
     link_free(&pool->link);
     pool_destroy(pool->inner);
+    spares_free(&pool->spares);
     free(pool->name);
     free(pool);
 }
@@ -122,7 +121,8 @@ enum executor_code executor_pool_open(const char *name, const struct executor_po
                             .timers_due_ns = NEVER,
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .no_visitors = PTHREAD_COND_INITIALIZER,
-                            .tally.lock = PTHREAD_MUTEX_INITIALIZER};
+                            .tally.lock = PTHREAD_MUTEX_INITIALIZER,
+                            .spares.lock = PTHREAD_MUTEX_INITIALIZER};
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     enum executor_code code = start(made, name, &given);
@@ -217,7 +217,7 @@ enum executor_code executor_pool_close(executor_pool *pool)
     /* After a fork its locks may be held for good, so the child's copy is left as it is. */
     if (!pool || pool->generation != process_generation)
         return EXECUTOR_OK;
-    if (frames_include(pool) || keeper_is_self())
+    if (frames_include(pool) || on_keeper)
         return refuse_own_wait(pool);
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);

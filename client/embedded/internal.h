@@ -6,19 +6,31 @@
 #pragma once
 
 #include "client/embedded/link.h"
+#include "client/embedded/sampler.h"
 #include "client/embedded/tally.h"
+#include "common/clock.h"
 #include "pool/pool.h"
 
+/* What a plain task uses comes first, so that it touches few cache lines. */
 struct task {
-    struct pool_task queued;
     int (*run)(void *argument);
     void *argument;
     void (*done)(void *argument, enum executor_code outcome);
     void (*release)(void *argument);
     executor_future *future; /* or NULL */
     int64_t deadline_ns;
+    uint32_t wait_weight; /* 0 unless its wait is timed */
+    struct pool_task queued;
     struct pool_node by_deadline; /* in `deadlines` until it starts or ends, if it has one */
 };
+
+static inline void task_prefetch(const struct task *task)
+{
+    const size_t used = offsetof(struct task, queued.by_age.in_tree), cache_line = 64;
+    for (size_t offset = 0; offset < used; offset += cache_line)
+        __builtin_prefetch((const char *)task + offset);
+    __builtin_prefetch((const char *)task + used - 1);
+}
 
 struct ending {
     enum executor_code outcome;
@@ -61,6 +73,14 @@ struct worker {
     struct worker *prev, *next;
 };
 
+struct spares {
+    pthread_mutex_t lock; /* no other is taken while it is held */
+    struct batch *shelf;  /* full batches, the latest first */
+    size_t count;
+    size_t unused; /* the least that `count` has been since the last trim */
+    int64_t next_trim_ns;
+};
+
 struct executor_pool {
     struct pool *inner;
     char *name;
@@ -89,13 +109,23 @@ struct executor_pool {
     atomic_uint visitors; /* lowered only under the lock */
     pthread_cond_t no_visitors;
     struct tally tally; /* of threads that have left, and of those that are not the pool's */
+
+    struct spares spares;
 };
+
+/* Goes up in a forked child. */
+extern unsigned process_generation;
 
 /* instance.c */
 
 void instance_configure(executor_pool *pool, const struct settings *settings);
+enum executor_code instance_refuse(const executor_pool *pool);
+
 /* Whether a call may use the pool in this process. Sets the last error if not. */
-enum executor_code instance_check(const executor_pool *pool);
+static inline enum executor_code instance_check(const executor_pool *pool)
+{
+    return pool && pool->generation == process_generation ? EXECUTOR_OK : instance_refuse(pool);
+}
 
 /* frames.c */
 
@@ -108,15 +138,18 @@ void visit_end(struct frame *frame);
 /* spares.c */
 
 /* A task that is in no queue, with stale fields; or NULL. */
-struct task *task_allocate(void);
-void task_free(struct task *task);
+struct task *task_allocate(executor_pool *pool);
+void task_free(executor_pool *pool, struct task *task);
+/* Frees the records that were not needed for a second or more. On the keeper. */
+void spares_trim(struct spares *spares, int64_t now_ns);
+void spares_free(struct spares *spares);
 
 /* task.c */
 
 /* Runs the function, unless it is too late, and the job's callbacks. `worker` may be NULL. */
 void task_run(executor_pool *pool, struct task *task, struct worker *worker);
 /* After task_run(): completes the future and frees the task. */
-void task_complete(struct task *task);
+void task_complete(executor_pool *pool, struct task *task);
 /* Ends a task that has not started, during a visit. */
 void task_abandon(executor_pool *pool, struct task *task, struct ending ending);
 void task_abandon_all(executor_pool *pool, struct pool_task *list, struct ending ending);
@@ -152,20 +185,30 @@ void deadlock_end_wait(struct worker *worker);
 
 /* timers.c */
 
-/* Both do nothing for a task with no deadline. */
-void timers_add_deadline(executor_pool *pool, struct task *task);
-void timers_remove_deadline(executor_pool *pool, struct task *task);
+void timers_watch(executor_pool *pool, struct task *task);
+void timers_unwatch(executor_pool *pool, struct task *task);
+
+static inline void timers_add_deadline(executor_pool *pool, struct task *task)
+{
+    if (task->deadline_ns != NEVER)
+        timers_watch(pool, task);
+}
+
+static inline void timers_remove_deadline(executor_pool *pool, struct task *task)
+{
+    if (task->deadline_ns != NEVER)
+        timers_unwatch(pool, task);
+}
+
 /* Has the keeper call timers_run() by this time. */
 void timers_arm(executor_pool *pool, int64_t due_ns);
 void timers_run(executor_pool *pool);
 
 /* keeper.c */
 
-/* Goes up in a forked child. */
-extern unsigned process_generation;
 enum executor_code keeper_adopt(executor_pool *pool);
 /* Returns once the last report is sent and the keeper is done with the pool. */
 void keeper_release(executor_pool *pool);
 /* Only while a pool is adopted. */
 void keeper_wake(void);
-bool keeper_is_self(void);
+extern _Thread_local bool on_keeper;

@@ -11,6 +11,7 @@
 #define OUT_OF_MEMORY_PAUSE_MS 10
 
 unsigned process_generation;
+_Thread_local bool on_keeper;
 
 /* Guards what follows, and is held across fork(). */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -19,22 +20,15 @@ static executor_pool *arrivals;
 static int wake_fd = -1; /* open while the thread runs */
 static bool watching_forks;
 
-static _Thread_local bool is_keeper;
-
 /* The thread's own. */
 struct keeper {
     executor_pool *pools;
     struct buffer watches; /* a struct pollfd for each pool, then for wake_fd */
 };
 
-bool keeper_is_self(void)
-{
-    return is_keeper;
-}
-
 void keeper_wake(void)
 {
-    if (is_keeper)
+    if (on_keeper)
         return;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -129,7 +123,7 @@ static bool take_arrivals(struct keeper *keeper)
 static void *keeper_main(void *unused UNUSED)
 {
     struct keeper keeper = {0};
-    is_keeper = true;
+    on_keeper = true;
     pthread_setname_np(pthread_self(), "libexecutor");
     while (take_arrivals(&keeper)) {
         const struct pollfd *watch = await_events(&keeper);

@@ -1,19 +1,23 @@
 /* Task records for reuse. One thread allocates them and another frees them, which is malloc()'s
- * slowest case. So each thread keeps a few, and they change hands in batches through a shelf. */
+ * slowest case. So each thread keeps a few, and they change hands in batches through a
+ * pool's shelf. */
 #include "client/embedded/internal.h"
 
 #include <stdlib.h>
+#include <utlist.h>
 
-#define BATCH 64
-#define SHELF_SLOTS 32
+#define BATCH 128
+/* How many records ahead of their use they are fetched from the cache of the thread that freed
+ * them. */
+#define LOOKAHEAD 8
+#define TRIM_EVERY_NS SECOND
 
 struct batch {
+    struct batch *next;
     size_t count;
     struct task *tasks[BATCH];
 };
 
-/* A slot holds a full batch or NULL. There is no lock, so a fork cannot leave one held. */
-static _Atomic(struct batch *) shelf[SHELF_SLOTS];
 static _Thread_local struct batch *own;
 static pthread_key_t exit_key;
 static bool have_exit_key;
@@ -43,36 +47,47 @@ static bool may_keep_batch(void)
     return have_exit_key && pthread_setspecific(exit_key, &own) == 0;
 }
 
-static struct batch *take_from_shelf(void)
+static struct batch *take_from_shelf(struct spares *spares)
 {
-    struct batch *batch = NULL;
-    for (size_t i = 0; i < SHELF_SLOTS && !batch; i++)
-        if (shelf[i])
-            batch = atomic_exchange(&shelf[i], NULL);
+    pthread_mutex_lock(&spares->lock);
+    struct batch *batch = spares->shelf;
+    if (batch) {
+        spares->shelf = batch->next;
+        spares->count--;
+        spares->unused = MIN(spares->unused, spares->count);
+    }
+    pthread_mutex_unlock(&spares->lock);
     return batch;
 }
 
-static void put_on_shelf(struct batch *batch)
+static void put_on_shelf(struct spares *spares, struct batch *batch)
 {
-    for (size_t i = 0; i < SHELF_SLOTS && batch; i++)
-        if (!shelf[i])
-            batch = atomic_exchange(&shelf[i], batch);
-    free_batch(batch);
+    pthread_mutex_lock(&spares->lock);
+    LL_PREPEND(spares->shelf, batch);
+    spares->count++;
+    pthread_mutex_unlock(&spares->lock);
 }
 
-struct task *task_allocate(void)
+struct task *task_allocate(executor_pool *pool)
 {
     if ((!own || own->count == 0) && may_keep_batch()) {
         free(own);
-        own = take_from_shelf();
+        own = take_from_shelf(&pool->spares);
+        for (size_t i = 1; own && i <= LOOKAHEAD; i++)
+            task_prefetch(own->tasks[BATCH - i]);
     }
-    return own ? own->tasks[--own->count] : calloc(1, sizeof(struct task));
+    struct batch *batch = own;
+    if (!batch)
+        return calloc(1, sizeof(struct task));
+    if (batch->count > LOOKAHEAD)
+        task_prefetch(batch->tasks[batch->count - 1 - LOOKAHEAD]);
+    return batch->tasks[--batch->count];
 }
 
-void task_free(struct task *task)
+void task_free(executor_pool *pool, struct task *task)
 {
     if (own && own->count == BATCH) {
-        put_on_shelf(own);
+        put_on_shelf(&pool->spares, own);
         own = NULL;
     }
     if (!own && may_keep_batch())
@@ -81,4 +96,23 @@ void task_free(struct task *task)
         own->tasks[own->count++] = task;
     else
         free(task);
+}
+
+void spares_trim(struct spares *spares, int64_t now_ns)
+{
+    if (now_ns < spares->next_trim_ns)
+        return;
+    spares->next_trim_ns = now_ns + TRIM_EVERY_NS;
+    pthread_mutex_lock(&spares->lock);
+    size_t surplus = spares->unused;
+    spares->unused = spares->count;
+    pthread_mutex_unlock(&spares->lock);
+    while (surplus--)
+        free_batch(take_from_shelf(spares));
+}
+
+void spares_free(struct spares *spares)
+{
+    while (spares->shelf)
+        free_batch(take_from_shelf(spares));
 }

@@ -8,14 +8,25 @@
 
 #define ENDING_DISCARDED ((struct ending){EXECUTOR_DISCARDED, "the pool was full"})
 
+/* Reads the exact time only if the task's wait is timed or has a limit. */
+static void note_arrival(executor_pool *pool, struct task *task)
+{
+    static _Thread_local struct sampler sampler;
+    int64_t tick_ns = clock_read_ns(CLOCK_MONOTONIC_COARSE);
+    bool limited = pool->patience_ns != NEVER;
+    task->wait_weight = sampler_weight(&sampler, pool, tick_ns);
+    task->queued.ready_ns = task->wait_weight || limited ? clock_now_ns() : tick_ns;
+    task->queued.ages_in_turn = true;
+}
+
 static struct task *new_task(executor_pool *pool, const struct executor_job *job, bool with_future)
 {
-    struct task *task = task_allocate();
+    struct task *task = task_allocate(pool);
     if (!task)
         return NULL;
     task->queued.rank = (struct pool_rank){.priority = pool->by_priority ? job->priority : 0};
     task->queued.bytes = job->bytes;
-    task->queued.ready_ns = clock_now_ns();
+    note_arrival(pool, task);
     task->run = job->run;
     task->argument = job->argument;
     task->done = job->done;
@@ -23,7 +34,7 @@ static struct task *new_task(executor_pool *pool, const struct executor_job *job
     task->deadline_ns = job->deadline_ms ? deadline_after(job->deadline_ms) : NEVER;
     task->future = with_future ? future_new(pool, task) : NULL;
     if (with_future && !task->future) {
-        task_free(task);
+        task_free(pool, task);
         return NULL;
     }
     timers_add_deadline(pool, task);
@@ -59,7 +70,7 @@ static enum executor_code refuse(executor_pool *pool, struct task *task, bool cl
     timers_remove_deadline(pool, task);
     tell_rejected(pool, code, task);
     executor_future_free(task->future); /* the caller's reference */
-    task_complete(task);
+    task_complete(pool, task);
     return error_set(code, "the pool %s %s", pool->name,
                      closed ? "is shut down" : "has no free thread and no room in its queue");
 }
@@ -78,7 +89,7 @@ static enum executor_code follow_policy(executor_pool *pool, struct task *task,
         tally_count(&pool->tally, TALLY_BYPASSED);
         tally_count(&pool->tally, TALLY_CALLER_RUNS);
         task_run(pool, task, NULL);
-        task_complete(task);
+        task_complete(pool, task);
     } else {
         code = refuse(pool, task, admission == POOL_CLOSED);
     }
@@ -124,7 +135,7 @@ static enum executor_code submit(executor_pool *pool, const struct executor_job 
 enum executor_code executor_pool_submit(executor_pool *pool, const struct executor_job *job,
                                         executor_future **future)
 {
-    return submit(pool, job, future, !keeper_is_self());
+    return submit(pool, job, future, !on_keeper);
 }
 
 enum executor_code executor_pool_try_submit(executor_pool *pool, const struct executor_job *job,

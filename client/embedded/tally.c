@@ -1,8 +1,5 @@
 #include "client/embedded/tally.h"
 
-#define TIMED_IN_EACH_TICK 64
-#define SAMPLE_ONE_IN 32
-
 static const size_t figure_offsets[TALLY_COUNTS] = {
     [TALLY_SUCCEEDED] = offsetof(struct figures, succeeded),
     [TALLY_FAILED] = offsetof(struct figures, failed),
@@ -15,21 +12,6 @@ static const size_t figure_offsets[TALLY_COUNTS] = {
     [TALLY_CALLER_RUNS] = offsetof(struct figures, caller_runs),
     [TALLY_DEADLOCKS] = offsetof(struct figures, deadlocks),
 };
-
-void tally_count(struct tally *tally, enum tally_count count)
-{
-    atomic_fetch_add(&tally->counts[count], 1);
-}
-
-void tally_outcome(struct tally *tally, enum executor_code outcome)
-{
-    static const enum tally_count counts[] = {
-        [EXECUTOR_OK] = TALLY_SUCCEEDED,        [EXECUTOR_FAILED] = TALLY_FAILED,
-        [EXECUTOR_CANCELLED] = TALLY_CANCELLED, [EXECUTOR_DISCARDED] = TALLY_DISCARDED,
-        [EXECUTOR_EXPIRED] = TALLY_EXPIRED,
-    };
-    tally_count(tally, counts[outcome]);
-}
 
 void tally_time(struct tally *tally, struct histogram *histogram, int64_t ns, uint32_t weight)
 {
@@ -56,17 +38,4 @@ void tally_add_to_figures(struct tally *tally, struct figures *figures)
     histogram_add(&figures->queue_wait, &tally->queue_wait);
     histogram_add(&figures->run_time, &tally->run_time);
     pthread_mutex_unlock(&tally->lock);
-}
-
-/* At random, since a fixed stride could keep step with a pattern in the tasks. */
-uint32_t sampler_weight(struct sampler *sampler, int64_t tick_ns)
-{
-    if (tick_ns != sampler->tick_ns) {
-        sampler->tick_ns = tick_ns;
-        sampler->tasks_in_tick = 0;
-    }
-    if (sampler->tasks_in_tick++ < TIMED_IN_EACH_TICK)
-        return 1;
-    sampler->random = sampler->random * 1664525 + 1013904223;
-    return sampler->random <= UINT32_MAX / SAMPLE_ONE_IN ? SAMPLE_ONE_IN : 0;
 }

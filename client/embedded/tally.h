@@ -27,19 +27,22 @@ struct tally {
     struct histogram queue_wait, run_time;
 };
 
-void tally_count(struct tally *tally, enum tally_count count);
-void tally_outcome(struct tally *tally, enum executor_code outcome);
+static inline void tally_count(struct tally *tally, enum tally_count count)
+{
+    atomic_fetch_add(&tally->counts[count], 1);
+}
+
+static inline void tally_outcome(struct tally *tally, enum executor_code outcome)
+{
+    static const enum tally_count counts[] = {
+        [EXECUTOR_OK] = TALLY_SUCCEEDED,        [EXECUTOR_FAILED] = TALLY_FAILED,
+        [EXECUTOR_CANCELLED] = TALLY_CANCELLED, [EXECUTOR_DISCARDED] = TALLY_DISCARDED,
+        [EXECUTOR_EXPIRED] = TALLY_EXPIRED,
+    };
+    tally_count(tally, counts[outcome]);
+}
+
 void tally_time(struct tally *tally, struct histogram *histogram, int64_t ns, uint32_t weight);
 /* `part` must be at rest. */
 void tally_merge(struct tally *total, const struct tally *part);
 void tally_add_to_figures(struct tally *tally, struct figures *figures);
-
-/* Chooses which of one thread's tasks are timed: all, unless they come by the thousand. */
-struct sampler {
-    int64_t tick_ns;
-    uint32_t tasks_in_tick;
-    uint32_t random;
-};
-
-/* How many tasks the next one stands for, or 0. Takes the time of the coarse clock. */
-uint32_t sampler_weight(struct sampler *sampler, int64_t tick_ns);

@@ -13,7 +13,7 @@ static bool is_cancelled(const struct task *task)
     return task->future && task->future->cancelled;
 }
 
-static void conclude(struct task *task, struct ending ending, struct tally *tally)
+static inline void conclude(struct task *task, struct ending ending, struct tally *tally)
 {
     enum executor_code outcome =
         task->future ? future_decide(task->future, ending) : ending.outcome;
@@ -24,10 +24,10 @@ static void conclude(struct task *task, struct ending ending, struct tally *tall
         task->release(task->argument);
 }
 
-void task_complete(struct task *task)
+void task_complete(executor_pool *pool, struct task *task)
 {
     executor_future *future = task->future;
-    task_free(task);
+    task_free(pool, task);
     if (future)
         future_complete(future);
 }
@@ -36,7 +36,7 @@ void task_abandon(executor_pool *pool, struct task *task, struct ending ending)
 {
     timers_remove_deadline(pool, task);
     conclude(task, ending, &pool->tally);
-    task_complete(task);
+    task_complete(pool, task);
 }
 
 void task_abandon_all(executor_pool *pool, struct pool_task *list, struct ending ending)
@@ -50,7 +50,7 @@ void task_abandon_all(executor_pool *pool, struct pool_task *list, struct ending
 struct attempt {
     struct frame frame;
     struct tally *tally;
-    uint32_t weight;  /* 0 unless it is timed */
+    uint32_t weight;  /* 0 unless its run is timed */
     int64_t start_ns; /* from the coarse clock, unless it is timed or has a limit */
     int64_t queue_timeout_ns;
 };
@@ -62,8 +62,9 @@ static void begin(struct attempt *attempt, struct worker *worker)
     attempt->queue_timeout_ns = pool->queue_timeout_ns;
     attempt->tally = worker ? &worker->tally : &pool->tally;
     attempt->start_ns = clock_read_ns(CLOCK_MONOTONIC_COARSE);
-    attempt->weight = worker ? sampler_weight(&worker->sampler, attempt->start_ns) : 1;
-    if (attempt->weight || MIN(MIN(timeout_ns, deadline_ns), attempt->queue_timeout_ns) != NEVER)
+    attempt->weight = worker ? sampler_weight(&worker->sampler, pool, attempt->start_ns) : 1;
+    if (attempt->weight || attempt->frame.task->wait_weight ||
+        MIN(MIN(timeout_ns, deadline_ns), attempt->queue_timeout_ns) != NEVER)
         attempt->start_ns = clock_now_ns();
     attempt->frame.budget_end_ns = MIN(deadline_ns, clock_add(attempt->start_ns, timeout_ns));
 }
@@ -97,8 +98,8 @@ static struct ending run_unless_late(struct attempt *attempt)
         return ENDING_DEADLINE;
     if (waited_ns >= attempt->queue_timeout_ns)
         return ENDING_QUEUE_TIMEOUT;
-    if (attempt->weight)
-        tally_time(attempt->tally, &attempt->tally->queue_wait, waited_ns, attempt->weight);
+    if (task->wait_weight)
+        tally_time(attempt->tally, &attempt->tally->queue_wait, waited_ns, task->wait_weight);
     return call_function(attempt);
 }
 

@@ -11,19 +11,15 @@ static void watch(executor_pool *pool, struct task *task, int64_t due_ns)
     pool_sorted_insert(&pool->deadlines, &task->by_deadline, (struct pool_key){.major = due_ns});
 }
 
-void timers_add_deadline(executor_pool *pool, struct task *task)
+void timers_watch(executor_pool *pool, struct task *task)
 {
-    if (task->deadline_ns == NEVER)
-        return;
     pthread_mutex_lock(&pool->lock);
     watch(pool, task, task->deadline_ns);
     pthread_mutex_unlock(&pool->lock);
 }
 
-void timers_remove_deadline(executor_pool *pool, struct task *task)
+void timers_unwatch(executor_pool *pool, struct task *task)
 {
-    if (task->deadline_ns == NEVER)
-        return;
     pthread_mutex_lock(&pool->lock);
     pool_sorted_remove(&pool->deadlines, &task->by_deadline);
     pthread_mutex_unlock(&pool->lock);
@@ -80,4 +76,5 @@ void timers_run(executor_pool *pool)
     timers_arm(pool, expire_by_queue_timeout(pool, now_ns));
     timers_arm(pool, pool_tick(pool->inner, now_ns));
     visit_end(&visit);
+    spares_trim(&pool->spares, now_ns);
 }

@@ -40,12 +40,14 @@ static void stop_thread(void *context, void *thread)
 
 static void run(void *context, void *thread, struct pool_task *queued)
 {
+    if (queued->ahead)
+        task_prefetch(CONTAINER_OF(queued->ahead, struct task, queued));
     task_run(context, CONTAINER_OF(queued, struct task, queued), thread);
 }
 
-static void complete(void *context UNUSED, struct pool_task *queued)
+static void complete(void *context, struct pool_task *queued)
 {
-    task_complete(CONTAINER_OF(queued, struct task, queued));
+    task_complete(context, CONTAINER_OF(queued, struct task, queued));
 }
 
 struct pool_hooks workers_hooks(executor_pool *pool)

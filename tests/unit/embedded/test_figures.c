@@ -130,14 +130,50 @@ static void sampling_times_few_tasks_and_keeps_their_number(void **state UNUSED)
     struct sampler sampler = {0};
     uint64_t timed = 0, weights = 0;
     for (int64_t i = 0; i < 1000000; i++) {
-        uint32_t weight = sampler_weight(&sampler, i / 50000);
+        uint32_t weight = sampler_weight(&sampler, NULL, i / 50000);
         timed += weight > 0;
         weights += weight;
     }
     assert_in_range(timed, 1, 50000);
     assert_in_range(weights, 970000, 1030000);
     for (int64_t i = 0; i < 1000; i++)
-        assert_int_equal(sampler_weight(&sampler, 100 + i / 10), 1);
+        assert_int_equal(sampler_weight(&sampler, NULL, 100 + i / 10), 1);
+    for (int i = 0; i < 10000; i++) {
+        sampler_weight(&sampler, NULL, 200);
+        if (i % 1000 == 0)
+            assert_int_equal(sampler_weight(&sampler, "another pool", 200), 1);
+    }
+}
+
+static size_t shelved_batches(void)
+{
+    pthread_mutex_lock(&rig.pool->spares.lock);
+    size_t count = rig.pool->spares.count;
+    pthread_mutex_unlock(&rig.pool->spares.lock);
+    return count;
+}
+
+static int do_nothing(void *argument UNUSED)
+{
+    return 0;
+}
+
+static void a_flood_is_counted_exactly_and_its_records_are_given_back(void **state UNUSED)
+{
+    const struct executor_job job = {.run = do_nothing};
+    const uint64_t flood = 5000;
+    open_alone("core=1 max=1 queue=5000");
+    struct probe *first = start(new_gated(NULL));
+    for (uint64_t i = 0; i < flood; i++)
+        assert_code(executor_pool_submit(rig.pool, &job, NULL), OK);
+    assert_code(executor_pool_submit(rig.pool, &job, NULL), BUSY);
+    assert_int_equal(figures_now()->queued, flood);
+    assert_in_range(figures_now()->oldest_wait_ns, 1, MINUTE);
+    open_gate(first);
+    EVENTUALLY(status_now().active == 0);
+    assert_int_equal(figures_now()->submitted, flood + 1);
+    assert_int_equal(figures_now()->succeeded, flood + 1);
+    EVENTUALLY(shelved_batches() == 0);
 }
 
 int main(void)
@@ -150,6 +186,7 @@ int main(void)
         cmocka_unit_test(whatever_is_accepted_is_what_would_be_written),
         cmocka_unit_test(adding_sums_all_but_the_oldest_wait),
         cmocka_unit_test(sampling_times_few_tasks_and_keeps_their_number),
+        RIG_TEST(a_flood_is_counted_exactly_and_its_records_are_given_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -73,7 +73,7 @@ static bool has_blocked_submitter(void)
 {
     pool_lock(rig.pool->inner);
     bool blocked = rig.pool->inner->blocked > 0;
-    pthread_mutex_unlock(&rig.pool->inner->lock);
+    pool_release(&rig.pool->inner->lock);
     return blocked;
 }
 

@@ -176,7 +176,15 @@ void finish(int id)
     EVENTUALLY(rig.jobs[id].stage == JOB_DONE);
 }
 
-static int running_id(void)
+int running_count(void)
+{
+    int count = 0;
+    for (int id = 1; id < JOBS; id++)
+        count += rig.jobs[id].stage == JOB_RUNNING;
+    return count;
+}
+
+int running_id(void)
 {
     for (int id = 1; id < JOBS; id++)
         if (rig.jobs[id].stage == JOB_RUNNING)
@@ -202,14 +210,14 @@ static void describe(char *text, size_t size)
 {
     struct id_list running = {0}, queued = {0};
     struct pool_figures figures = pool_figures(rig.pool);
-    pthread_mutex_lock(&rig.pool->lock);
+    pool_acquire(&rig.pool->lock);
     for (int id = 1; id < JOBS; id++) {
         if (rig.jobs[id].stage == JOB_RUNNING)
             add_id(&running, id);
         if (rig.jobs[id].task.queue)
             add_id(&queued, id);
     }
-    pthread_mutex_unlock(&rig.pool->lock);
+    pool_release(&rig.pool->lock);
     int used = snprintf(text, size, "threads=%u running=%s queued=%s", figures.threads,
                         text_of(&running), text_of(&queued));
     if ((int)figures.active != running.count || (int)figures.queued != queued.count)
@@ -235,9 +243,9 @@ bool pause_before(int64_t deadline_ns)
 
 static uint32_t blocked_submitters(void)
 {
-    pthread_mutex_lock(&rig.pool->lock);
+    pool_acquire(&rig.pool->lock);
     uint32_t blocked = rig.pool->blocked;
-    pthread_mutex_unlock(&rig.pool->lock);
+    pool_release(&rig.pool->lock);
     return blocked;
 }
 

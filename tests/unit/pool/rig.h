@@ -93,6 +93,9 @@ enum pool_admission offer(struct pool_task *task, unsigned flags);
 void fill(int first, int last);
 /* Lets a task end, and waits for its `done` hook. */
 void finish(int id);
+int running_count(void);
+/* The lowest, or 0. */
+int running_id(void);
 /* Finishes task after task on a pool with one thread, and returns the order that they ran in. */
 const char *run_order(void);
 

@@ -96,7 +96,9 @@ static void tasks_that_arrive_in_order_never_enter_a_tree(UNUSED void **state)
         struct pool_task *task = &model.tasks[i];
         task->rank.sequence = i + 1;
         task->ready_ns = i % 3 ? i : 0;
+        task->stored = i % 2;
         pool_queue_add(&model.queue, task);
+        assert_int_equal(task->in_line, !task->stored);
         assert_false(task->by_rank.in_tree || task->by_age.in_tree);
     }
 }

@@ -125,7 +125,9 @@ static void meddle(struct caller *caller, struct counted *earlier)
 static enum pool_admission submit_at_random(struct caller *caller, struct pool_task *task)
 {
     unsigned *seed = &caller->seed;
-    task->rank.priority = rand_r(seed) % 3;
+    task->rank.priority = rand_r(seed) % 4 ? 0 : rand_r(seed) % 3 - 1;
+    task->ages_in_turn = rand_r(seed) % 8;
+    task->ready_ns = rand_r(seed) % 8 ? clock_now_ns() : 0;
     task->bytes = rand_r(seed) % 128;
     task->stored = rand_r(seed) % 16 == 0;
     task->urgent = rand_r(seed) % 32 == 0;
