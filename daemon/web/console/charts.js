@@ -100,7 +100,8 @@ function minuteTicks(first, last) {
 function valueTicks(highest, whole) {
     const text = whole ? format.short : format.duration;
     const wanted = Math.max(highest, whole ? 4 : 1) / 4;
-    const power = 10 ** Math.floor(Math.log10(wanted));
+    const unit = whole ? 1 : [60 * MINUTE, MINUTE].find((size) => wanted > size / 2) ?? 1;
+    const power = unit * 10 ** Math.floor(Math.log10(wanted / unit));
     const step = [1, 2, 3, 5, 10].find((times) => times * power >= wanted) * power;
     return Array.from({ length: Math.ceil((wanted * 4) / step) + 1 },
         (_, i) => ({ v: i * step, label: i ? text(i * step) : "0" }));
