@@ -116,14 +116,12 @@ void executor_configure(struct executor *executor, const struct executor_config 
     executor->overflow = config && config->overflow_to
                              ? executor_named(executor->registry, config->overflow_to)
                              : NULL;
-    if (config && executor->tuning) {
-        struct tuning tuning = tuning_of(executor);
-        tuning_set(executor, &tuning);
-    }
-    if (config)
+    if (config) {
+        tuning_follow_config(executor);
         executor_apply(executor, false);
-    else
+    } else {
         leave_config(executor);
+    }
     if (!executor_is_hosted(executor))
         feed_shelve_all(executor);
 }
@@ -136,6 +134,7 @@ void executor_adopt(struct executor *executor, const struct executor_config *typ
     executor->adopted_for = user;
     executor->sizing.applied = (struct sizes){0};
     executor_configure(executor, type);
+    registry_sort_executors(executor->registry);
 }
 
 struct pending executor_pending(const struct executor *executor)

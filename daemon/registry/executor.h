@@ -91,6 +91,7 @@ struct executor *executor_named(struct registry *registry, const char *name);
 struct executor *executor_for_request(struct registry *registry, struct request *request,
                                       struct slice name);
 void executor_free(struct executor *executor);
+void registry_sort_executors(struct registry *registry);
 
 /* With NULL, it has left the config. */
 void executor_configure(struct executor *executor, const struct executor_config *config);

@@ -103,22 +103,34 @@ static struct settings take_layer(struct instance *instance, const struct tuning
     return settings_layer_resolve(&layer, instance->cpus, false);
 }
 
+static void apply(struct instance *instance, bool force)
+{
+    const struct executor *executor = instance->executor;
+    struct tuning tuning = tuning_of(executor);
+    struct settings wanted = take_layer(instance, &tuning);
+    sizer_request(&instance->sizing.sizer, &wanted, force, loop_now(executor->registry->loop));
+    follow_canary(instance);
+    advance(instance);
+}
+
 void instances_apply(struct executor *executor, bool force)
 {
     struct instance *instance, *next;
     bool open = executor->config && !executor_is_hosted(executor) &&
                 executor->registry->phase != REGISTRY_CLOSED;
     DL_FOREACH_SAFE(executor->instances, instance, next) {
-        if (!open || !executor_allows(executor, instance->caller)) {
+        if (open && executor_allows(executor, instance->caller))
+            apply(instance, force);
+        else
             detach(instance);
-            continue;
-        }
-        struct tuning tuning = tuning_of(executor);
-        struct settings wanted = take_layer(instance, &tuning);
-        sizer_request(&instance->sizing.sizer, &wanted, force, loop_now(executor->registry->loop));
-        follow_canary(instance);
-        advance(instance);
     }
+}
+
+void instances_force(struct executor *executor, const json_t *names)
+{
+    for (struct instance *each = executor->instances; each; each = each->next)
+        if (json_object_get(names, each->name))
+            apply(each, true);
 }
 
 static struct instance *attach(struct executor *executor, const struct caller *caller,

@@ -27,4 +27,6 @@ struct instance {
 
 /* Brings them up to date with the executor's settings, and detaches those that no longer belong. */
 void instances_apply(struct executor *executor, bool force);
+/* The same for those that are among the keys of `names`, past the governor's hold and steps. */
+void instances_force(struct executor *executor, const json_t *names);
 json_t *instances_json(const struct executor *executor);

@@ -53,6 +53,11 @@ static int compare_names(const struct executor *a, const struct executor *b)
     return strcmp(a->name, b->name);
 }
 
+void registry_sort_executors(struct registry *registry)
+{
+    HASH_SORT(registry->executors, compare_names);
+}
+
 static void configure_resources(struct registry *registry)
 {
     for (struct resource *resource = registry->resources; resource; resource = resource->hh.next)
@@ -97,7 +102,7 @@ static void put_in_force(struct registry *registry, struct config *config,
     for (struct executor *executor = registry->executors; executor; executor = executor->hh.next)
         if (!executor->listed)
             configure_unlisted(executor, !old);
-    HASH_SORT(registry->executors, compare_names);
+    registry_sort_executors(registry);
     config_free(old);
     parents_review(registry);
 }

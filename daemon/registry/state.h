@@ -76,7 +76,6 @@ static inline int64_t registry_ms_after(const struct registry *registry, int64_t
 const char *registry_config_error(const struct registry *registry, const struct caller *caller);
 const char *registry_store_trouble(const struct registry *registry);
 void answer_store_failure(const struct registry *registry, struct request *request);
-void registry_sort_executors(struct registry *registry);
 bool caller_is_among(const struct caller *caller, const struct principals *principals);
 
 static inline json_t *json_ms_until(const struct registry *registry, int64_t due_ns)

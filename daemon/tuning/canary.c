@@ -1,5 +1,7 @@
 #include "daemon/tuning/canary.h"
 
+#include <math.h>
+
 #include "daemon/registry/figures_json.h"
 #include "daemon/tuning/tuning.h"
 
@@ -7,6 +9,33 @@ bool canary_includes(const struct instance *instance)
 {
     const struct tuning *tuning = instance->executor->tuning;
     return tuning && json_object_get(tuning->canary.members, instance->name);
+}
+
+struct pending canary_pending(const struct executor *executor)
+{
+    for (const struct instance *each = executor->instances; each; each = each->next)
+        if (canary_includes(each) && sizing_pending(&each->sizing).until_ns != NEVER)
+            return sizing_pending(&each->sizing);
+    return (struct pending){.until_ns = NEVER};
+}
+
+/* Instances of one name go together. Those that have it already come first, so that a canary
+ * widens without moving. */
+static void choose_up_to(const struct executor *executor, uint64_t room, json_t *members)
+{
+    json_t *counts = must(json_object());
+    for (const struct instance *each = executor->instances; each; each = each->next)
+        json_object_set_new(counts, each->name, json_count(json_count_at(counts, each->name) + 1));
+    for (int present = 1; present >= 0; present--)
+        for (const struct instance *each = executor->instances; each; each = each->next) {
+            uint64_t count = json_count_at(counts, each->name);
+            if (canary_includes(each) != present || count > room ||
+                json_object_get(members, each->name))
+                continue;
+            json_object_set_new(members, each->name, json_true());
+            room -= count;
+        }
+    json_decref(counts);
 }
 
 static void choose_share(const struct executor *executor, const char *choice, json_t *members,
@@ -18,15 +47,12 @@ static void choose_share(const struct executor *executor, const char *choice, js
         buffer_printf(error, "a canary's share is above 0%% and up to 100%%, not '%.60s'", choice);
         return;
     }
-    /* Those that have it already come first, so that a canary widens without moving. */
-    double chosen = 0;
-    for (int present = 1; present >= 0; present--)
-        for (const struct instance *each = executor->instances; each; each = each->next)
-            if (canary_includes(each) == present &&
-                100 * chosen < percent * executor->instance_count) {
-                json_object_set_new(members, each->name, json_true());
-                chosen++;
-            }
+    choose_up_to(executor, (uint64_t)ceil(percent * executor->instance_count / 100), members);
+    if (json_object_size(members) == 0)
+        buffer_printf(error,
+                      "more than %.60s of the instances share each name; give each its own "
+                      "EXECUTORD_INSTANCE",
+                      choice);
 }
 
 static void choose_named(const struct executor *executor, const char *name, json_t *members,

@@ -7,5 +7,7 @@
  * or NULL with the reason in `error`. */
 json_t *canary_choose(const struct executor *executor, const char *choice, struct buffer *error);
 bool canary_includes(const struct instance *instance);
+/* That of one of its members. */
+struct pending canary_pending(const struct executor *executor);
 /* Null if there is no canary. */
 json_t *canary_json(const struct executor *executor);

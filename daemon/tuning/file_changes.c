@@ -65,16 +65,20 @@ static void compare_keys(struct draft *draft, const char *executor, const char *
 static void compare_executor(struct draft *draft, const struct executor *executor, const char *name,
                              json_t *before, json_t *after, uint32_t cpus)
 {
-    if (!before || !after) {
-        if (!json_is_true(json_object_get(before ?: after, "adopted")))
-            draft_add(draft, name, "executor", NULL, json_string(after ? "added" : "removed"));
+    if (json_is_true(json_object_get(before ?: after, "adopted")) && (!before || !after))
         return;
-    }
     struct settings_layer old_file = layer_load(json_object_get(before, "layer"));
     struct settings_layer new_file = layer_load(json_object_get(after, "layer"));
     struct tuning old = tuning_over(executor, &old_file), new = tuning_over(executor, &new_file);
-    draft_add_layers(draft, &(struct layer_change){name, tuning_layer(&old, false),
-                                                   tuning_layer(&new, false), .cpus = cpus});
+    if (!after) {
+        struct settings_layer last = tuning_layer(&old, false);
+        json_object_set_new(draft->removed, name, layer_save(&last));
+    }
+    if (!before || !after) {
+        draft_add(draft, name, "executor", NULL, json_string(after ? "added" : "removed"));
+        return;
+    }
+    draft_add_tunings(draft, name, &old, &new, cpus);
     compare_keys(draft, name, "", json_object_get(before, "keys"), json_object_get(after, "keys"));
 }
 
@@ -110,7 +114,8 @@ static struct draft compare(const struct registry *registry, const struct config
     }
     json_object_foreach(old, name, value) {
         if (!json_object_get(new, name))
-            compare_executor(&draft, NULL, name, value, NULL, config->cpus);
+            compare_executor(&draft, executor_find(registry, slice_of(name)), name, value, NULL,
+                             config->cpus);
     }
     compare_secrets(&draft, registry, config);
     json_decref(before);
@@ -119,14 +124,11 @@ static struct draft compare(const struct registry *registry, const struct config
 
 static void end_tunings_of_removed(struct registry *registry, const struct draft *draft)
 {
-    json_t *change;
-    size_t i;
-    json_array_foreach(draft->changes, i, change) {
-        if (strcmp(json_string_at(change, "key"), "executor") != 0)
-            continue;
-        struct executor *executor =
-            executor_find(registry, slice_of(json_string_at(change, "executor")));
-        if (executor && strcmp(json_string_at(change, "after"), "removed") == 0)
+    const char *name;
+    json_t *unused;
+    json_object_foreach(draft->removed, name, unused) {
+        struct executor *executor = executor_find(registry, slice_of(name));
+        if (executor && executor->tuning)
             tuning_set(executor, &(struct tuning){0});
     }
 }

@@ -69,6 +69,7 @@ static struct blob *write_entry(struct draft *draft, struct origin origin, uint6
         {"returned_to", json_count_or_null(origin.returned_to)},
         {"changes", draft->changes},
         {"undo", draft->undo},
+        {"removed", draft->removed},
         {"of_one_executor", json_boolean(origin.of_one_executor)},
     };
     json_t *json = json_of_fields(fields, COUNT_OF(fields));
@@ -112,7 +113,7 @@ void history_commit(struct registry *registry, struct draft *draft, struct origi
     while (is_overfull(revisions))
         note_put(registry, note_name(drop_oldest(revisions)), NULL, NULL);
     if (changed || request)
-        note_put_answering(registry, note_name(registry->revision),
+        note_put_answering(registry, note_name(revisions->newest->revision),
                            blob_ref(revisions->newest->json), request, word);
 }
 
@@ -135,12 +136,18 @@ void history_note_resize(struct registry *registry, const char *executor, const 
         drop_oldest(resizes);
 }
 
+/* One is missing if the disk refused it or it was damaged. What it changed is then unknown. */
+static struct entry *if_numbered(struct entry *entry, uint64_t revision)
+{
+    return entry && entry->revision == revision ? entry : NULL;
+}
+
 void history_walk(const struct registry *registry, bool (*visit)(void *context, json_t *entry),
                   void *context)
 {
     bool wanted = true;
-    for (struct entry *each = registry->history->revisions.newest; each && wanted;
-         each = each->next) {
+    for (struct entry *each = if_numbered(registry->history->revisions.newest, registry->revision);
+         each && wanted; each = if_numbered(each->next, each->revision - 1)) {
         json_t *json = parse(each);
         wanted = visit(context, json);
         json_decref(json);
@@ -149,7 +156,11 @@ void history_walk(const struct registry *registry, bool (*visit)(void *context, 
 
 uint64_t history_oldest_revision(const struct registry *registry)
 {
-    return registry->history->revisions.newest->prev->revision;
+    uint64_t oldest = registry->revision;
+    for (struct entry *each = if_numbered(registry->history->revisions.newest, oldest); each;
+         each = if_numbered(each->next, oldest - 1))
+        oldest = each->revision;
+    return oldest;
 }
 
 uint64_t history_returned_to(const struct registry *registry)
@@ -175,6 +186,7 @@ static void list_entry(json_t *list, const struct entry *entry, struct slice exe
         json_array_append(list, json);
     json_object_set_new(json, "changes", changes);
     json_object_del(json, "undo");
+    json_object_del(json, "removed");
     json_object_del(json, "of_one_executor");
     json_decref(json);
 }
@@ -194,10 +206,24 @@ void registry_history(struct registry *registry, struct request *request, struct
     answer_json(request, list);
 }
 
+static bool is_whole(struct slice value, uint64_t revision)
+{
+    json_t *json = json_loadb(value.data, value.size, 0, NULL);
+    bool whole = json_count_at(json, "revision") == revision && json_string_at(json, "source") &&
+                 json_is_array(json_object_get(json, "changes")) &&
+                 json_is_object(json_object_get(json, "undo"));
+    json_decref(json);
+    return whole;
+}
+
+/* A damaged one stays on disk, so that its number is not used again. */
 static void load(struct registry *registry, const char *name, struct slice value)
 {
     uint64_t revision = strtoull(name, NULL, 10);
-    add(&registry->history->revisions, revision, blob_new(value.data, value.size));
+    if (is_whole(value, revision))
+        add(&registry->history->revisions, revision, blob_new(value.data, value.size));
+    else
+        log_warning("the stored revision %s is damaged; no rollback goes past it", name);
     registry->revision = MAX(registry->revision, revision);
 }
 

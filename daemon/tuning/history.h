@@ -4,12 +4,13 @@
 
 #include "daemon/registry/governor.h"
 #include "daemon/registry/state.h"
-#include "daemon/tuning/overlay.h"
+#include "daemon/tuning/tuning.h"
 
 /* A revision that is being put together. */
 struct draft {
     json_t *changes;
-    json_t *undo; /* by executor, its layer before */
+    json_t *undo;    /* by executor, its layer before */
+    json_t *removed; /* the same, for those that leave the file */
 };
 
 struct draft draft_new(void);
@@ -18,14 +19,8 @@ void draft_free(struct draft *draft);
 void draft_add(struct draft *draft, const char *executor, const char *key, json_t *before,
                json_t *after);
 
-struct layer_change {
-    const char *executor;
-    struct settings_layer before, after;
-    uint32_t cpus;
-    bool of_canary; /* which no rollback brings back */
-};
-
-void draft_add_layers(struct draft *draft, const struct layer_change *change);
+void draft_add_tunings(struct draft *draft, const char *executor, const struct tuning *before,
+                       const struct tuning *after, uint32_t cpus);
 
 struct origin {
     const char *source;
@@ -41,10 +36,11 @@ void history_commit(struct registry *registry, struct draft *draft, struct origi
 void history_note_resize(struct registry *registry, const char *executor, const char *source,
                          struct sizes before, struct sizes after);
 
-/* Visits the stored revisions, newest first, while `visit` returns true. Each is an object with
- * revision, source, changes, undo, returned_to and of_one_executor. */
+/* Visits the stored revisions, newest first, while `visit` returns true and none is missing. Each
+ * is an object with revision, source, changes, undo, removed, returned_to and of_one_executor. */
 void history_walk(const struct registry *registry, bool (*visit)(void *context, json_t *entry),
                   void *context);
+/* That a walk reaches. */
 uint64_t history_oldest_revision(const struct registry *registry);
 /* The revision that the latest one went back to, or 0. */
 uint64_t history_returned_to(const struct registry *registry);

@@ -7,3 +7,6 @@
 /* Notes the difference in the draft, stores the tuning and puts it in force. */
 void revise(struct executor *executor, const struct tuning *tuning, struct draft *draft,
             bool force);
+/* The same where only the canary differs, so that `force` leaves the other instances alone. */
+void revise_canary(struct executor *executor, const struct tuning *tuning, struct draft *draft,
+                   bool force);

@@ -2,17 +2,31 @@
 #include "daemon/tuning/revise.h"
 
 struct search {
+    const struct registry *registry;
     const char *executor; /* NULL: all */
     uint64_t revision;
     bool found;
-    uint64_t obstacle; /* the latest revision, if it cannot be undone */
-    json_t *layers;    /* by executor, as they were at `revision` */
+    uint64_t obstacle;  /* the latest revision, if it cannot be undone */
+    const char *reason; /* why not */
+    json_t *layers;     /* by executor, as they were at `revision` */
 };
 
 static bool concerns_only_canaries(json_t *entry)
 {
     const char *source = json_string_at(entry, "source") ?: "";
     return strcmp(source, "file") != 0 && json_object_size(json_object_get(entry, "undo")) == 0;
+}
+
+static bool concerns_a_present_executor(const struct registry *registry, json_t *undo)
+{
+    const char *name;
+    json_t *unused;
+    json_object_foreach(undo, name, unused) {
+        const struct executor *executor = executor_find(registry, slice_of(name));
+        if (executor && executor->config)
+            return true;
+    }
+    return false;
 }
 
 /* Rollbacks are stepped over together with what they undid, so that each goes further back. */
@@ -31,7 +45,10 @@ static bool look_for_latest_change(void *context, json_t *entry)
         return true;
     }
     search->revision = revision - 1;
-    search->found = json_object_size(undo) > 0;
+    search->found = concerns_a_present_executor(search->registry, undo);
+    search->reason = json_object_size(undo) > 0
+                         ? "changed only executors that the config lacks and no service has open"
+                         : "changed no pool setting, and the other keys come only from the file";
     search->obstacle = search->found || revision == 1 ? 0 : revision;
     return false;
 }
@@ -40,8 +57,10 @@ static bool gather_layers(void *context, json_t *entry)
 {
     struct search *search = context;
     bool is_later = json_count_at(entry, "revision") > search->revision;
-    if (is_later)
+    if (is_later) {
         json_object_update(search->layers, json_object_get(entry, "undo"));
+        json_object_update(search->layers, json_object_get(entry, "removed"));
+    }
     return is_later;
 }
 
@@ -65,7 +84,7 @@ static void withdraw_canary(struct executor *executor, struct request *request)
     struct tuning tuning = tuning_of(executor);
     struct draft draft = draft_new();
     tuning.canary = (struct canary){0};
-    revise(executor, &tuning, &draft, true);
+    revise_canary(executor, &tuning, &draft, true);
     history_commit(executor->registry, &draft,
                    (struct origin){"rollback", .caller = request->caller}, request, NULL);
 }
@@ -121,9 +140,8 @@ static void undo_latest(struct registry *registry, struct request *request, stru
         return_to(registry, request, search, only);
     else if (search->obstacle)
         answer_error(request, "CONFLICT",
-                     "revision %ju changed no pool setting, and the other keys come only from the "
-                     "file; edit it, or name an earlier revision",
-                     (uintmax_t)search->obstacle);
+                     "revision %ju %s; edit the file, or name an earlier revision",
+                     (uintmax_t)search->obstacle, search->reason);
     else
         answer_error(request, "CONFLICT", "the history has no change left to undo");
 }
@@ -134,14 +152,16 @@ void registry_rollback(struct registry *registry, struct request *request, uint6
     struct executor *only = name.data ? executor_for_request(registry, request, name) : NULL;
     if (name.data && !only)
         return;
-    struct search search = {.executor = only ? only->name : NULL, .revision = revision};
+    struct search search = {registry, only ? only->name : NULL, .revision = revision};
     uintmax_t oldest = history_oldest_revision(registry);
     if (registry->phase != REGISTRY_OPEN)
         answer_error(request, "SHUTDOWN", "the daemon is stopping");
+    else if (only && !only->config)
+        answer_error(request, "NOTFOUND", "%s is no longer in the config", only->name);
     else if (revision == 0)
         undo_latest(registry, request, &search, only);
     else if (revision < oldest || revision > registry->revision)
-        answer_error(request, "NOTFOUND", "the history has revisions %ju to %ju", oldest,
+        answer_error(request, "NOTFOUND", "a rollback can return to revisions %ju to %ju", oldest,
                      (uintmax_t)registry->revision);
     else
         return_to(registry, request, &search, only);

@@ -17,9 +17,8 @@ static struct executor *tunable(struct registry *registry, struct request *reque
 }
 
 /* NULL if nothing is held. */
-static char *describe_hold(const struct executor *executor)
+static char *describe_hold(const struct executor *executor, struct pending pending)
 {
-    struct pending pending = executor_pending(executor);
     if (pending.until_ns == NEVER)
         return NULL;
     struct buffer text = {0};
@@ -38,7 +37,16 @@ static void conclude(struct executor *executor, struct request *request,
     struct draft draft = draft_new();
     revise(executor, tuning, &draft, force);
     history_commit(executor->registry, &draft, (struct origin){source, .caller = request->caller},
-                   request, describe_hold(executor));
+                   request, describe_hold(executor, executor_pending(executor)));
+}
+
+static void conclude_canary(struct executor *executor, struct request *request,
+                            const struct tuning *tuning, bool force)
+{
+    struct draft draft = draft_new();
+    revise_canary(executor, tuning, &draft, force);
+    history_commit(executor->registry, &draft, (struct origin){"canary", .caller = request->caller},
+                   request, describe_hold(executor, canary_pending(executor)));
 }
 
 /* The same mistakes as an executor's own keys in the file. */
@@ -109,8 +117,10 @@ void registry_tune(struct registry *registry, struct request *request, struct sl
         return_core(executor, members);
     if (error.size)
         answer_error(request, "ERR", "%s", buffer_string(&error));
+    else if (terms->canary)
+        conclude_canary(executor, request, &tuning, terms->force);
     else
-        conclude(executor, request, &tuning, terms->canary ? "canary" : "tune", terms->force);
+        conclude(executor, request, &tuning, "tune", terms->force);
     json_decref(members);
     buffer_free(&error);
 }

@@ -1,5 +1,7 @@
 #include "daemon/tuning/tuning.h"
 
+#include <stdio.h>
+
 #include "daemon/registry/notes.h"
 
 #define TUNING_NOTE "tuning:"
@@ -41,6 +43,7 @@ static json_t *save(const struct tuning *tuning)
         return NULL;
     const struct json_field fields[] = {
         {"file", layer_save(&tuning->file)},
+        {"type", json_text_or_null(tuning->type)},
         {"overlay", overlay_save(&tuning->overlay)},
         {"rolled_back_to", json_count(tuning->rolled_back_to)},
         {"canary", overlay_save(&tuning->canary.overlay)},
@@ -50,12 +53,13 @@ static json_t *save(const struct tuning *tuning)
     return json_of_fields(fields, COUNT_OF(fields));
 }
 
-static void replace(struct executor *executor, const struct tuning *tuning)
+static void replace(struct executor *executor, const struct tuning *tuning, const char *type)
 {
     struct tuning *copy = NULL;
     if (tuning_has_canary(tuning) || !overlay_is_empty(&tuning->overlay)) {
         copy = NEW(struct tuning);
         *copy = *tuning;
+        snprintf(copy->type, sizeof copy->type, "%s", type);
         if (!tuning_has_canary(copy))
             copy->canary = (struct canary){0};
         if (overlay_is_empty(&copy->overlay))
@@ -66,16 +70,34 @@ static void replace(struct executor *executor, const struct tuning *tuning)
     executor->tuning = copy;
 }
 
+static const char *adopted_type(const struct executor *executor)
+{
+    return executor->adopted ? executor->config->name : "";
+}
+
 void tuning_set(struct executor *executor, const struct tuning *tuning)
 {
-    json_t *before = save(executor->tuning);
-    replace(executor, tuning);
-    json_t *after = save(executor->tuning);
-    if (before != after && !json_equal(before, after))
-        note_put(executor->registry, format_string(TUNING_NOTE "%s", executor->name),
-                 blob_of_json(after), NULL);
-    json_decref(before);
-    json_decref(after);
+    replace(executor, tuning, adopted_type(executor));
+    json_t *saved = save(executor->tuning);
+    note_put(executor->registry, format_string(TUNING_NOTE "%s", executor->name),
+             blob_of_json(saved), NULL);
+    json_decref(saved);
+}
+
+void tuning_follow_config(struct executor *executor)
+{
+    struct tuning *present = executor->tuning;
+    if (!present)
+        return;
+    bool retyped = strcmp(present->type, adopted_type(executor)) != 0;
+    /* A service that names another type is not the file's word. */
+    if (retyped && executor->adopted)
+        present->file = executor->config->layer;
+    struct tuning tuning = tuning_of(executor);
+    struct overlay changes = overlay_between(&present->file, &tuning.file);
+    if (retyped || !overlay_is_empty(&changes) ||
+        present->file.core_is_newer != tuning.file.core_is_newer)
+        tuning_set(executor, &tuning);
 }
 
 static void load(struct registry *registry, const char *name, struct slice value)
@@ -89,7 +111,12 @@ static void load(struct registry *registry, const char *name, struct slice value
                    json_object_get(saved, "canary_members"),
                    json_count_at(saved, "canary_revision")},
     };
-    replace(executor_named(registry, name), &tuning);
+    if (json_is_object(json_object_get(saved, "overlay"))) {
+        replace(executor_named(registry, name), &tuning, json_string_at(saved, "type") ?: "");
+    } else {
+        log_warning("the stored overrides of %s are damaged, and are dropped", name);
+        note_put(registry, format_string(TUNING_NOTE "%s", name), NULL, NULL);
+    }
     json_decref(saved);
 }
 

@@ -11,7 +11,8 @@ struct canary {
 };
 
 struct tuning {
-    struct settings_layer file; /* as last seen, to tell which keys it changes */
+    struct settings_layer file;  /* as last seen, to tell which keys it changes */
+    char type[LONGEST_NAME + 1]; /* whose layer that is, for a name that the file lacks */
     struct overlay overlay;
     uint64_t rolled_back_to; /* the revision that `overlay` reproduces, or 0 */
     struct canary canary;
@@ -24,7 +25,10 @@ struct tuning tuning_of(const struct executor *executor);
 struct settings_layer tuning_layer(const struct tuning *tuning, bool for_canary);
 bool tuning_has_canary(const struct tuning *tuning);
 
-/* Replaces and stores the executor's tuning, without applying it. */
+/* Replaces and stores the executor's tuning, without applying it. It stores even an unchanged one,
+ * since the disk may have refused it before. */
 void tuning_set(struct executor *executor, const struct tuning *tuning);
+/* After the executor got its config: ends the overrides that the file has had a newer word on. */
+void tuning_follow_config(struct executor *executor);
 void tunings_load(struct registry *registry);
 void tuning_free(struct tuning *tuning);

@@ -107,6 +107,48 @@ def test_a_name_that_the_config_lacks_takes_its_type_until_the_file_has_it(daemo
     running.says("joined: core 2, max 7")
 
 
+def test_opened_names_are_listed_in_order(daemon):
+    daemon.start({"middle": POOL})
+    for name in ("zebra", "apple"):
+        join(daemon, "TYPE", "io", name=name)
+    assert [each["name"] for each in daemon.status()["executors"]] == ["apple", "middle", "zebra"]
+
+
+def test_a_name_that_is_opened_never_gets_its_types_handler(daemon):
+    daemon.start({}, types={"shell": {"command": ["cat"], "core": 3}})
+    assert join(daemon, "TYPE", "shell")[1]["core"] == "3"
+    assert daemon.refusal("SUBMIT", "search", "x").code == "ERR"
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_service_that_names_another_type_ends_no_override(daemon, restart):
+    types = {"small": POOL, "large": {**POOL, "max": 50}}
+    daemon.start({}, types=types)
+    connection = join(daemon, "TYPE", "small")[0]
+    daemon("TUNE", "search", "max", 6)
+    connection.close()
+    daemon.await_status("search", instances=[])
+    if restart:
+        daemon.stop()
+        daemon.start()
+    assert join(daemon, "TYPE", "large")[1]["max"] == "6"
+    daemon.stop()
+    daemon.start({}, types={**types, "large": {**POOL, "max": 40}})
+    assert join(daemon, "TYPE", "large")[1]["max"] == "40"
+
+
+def test_rollback_does_not_pretend_to_undo_the_tune_of_a_name_that_is_not_open(daemon):
+    daemon.start({}, types={"lookup": POOL})
+    join(daemon, "TYPE", "lookup")
+    daemon("TUNE", "search", "max", 6)
+    daemon.stop()
+    daemon.start()
+    assert daemon.refusal("ROLLBACK").code == "CONFLICT"
+    join(daemon, "TYPE", "lookup")
+    daemon("ROLLBACK")
+    assert daemon.status("search")["max"] == 2
+
+
 def test_sizes_follow_each_instances_own_cpus(daemon):
     daemon.start({"search": {"type": "io"}})
     for cpus in (1, 16):
@@ -190,6 +232,47 @@ def test_a_canary_widens_without_moving_and_rollback_withdraws_it(daemon):
     daemon("ROLLBACK")
     assert cores() == [2, 2, 2, 2] and daemon.status("search")["canary"] is None
     assert daemon.refusal("PROMOTE", "search").code == "CONFLICT"
+
+
+@pytest.mark.parametrize("names, share, reached", [
+    ("aaaa", "25%", None), ("aaab", "25%", "b"), ("abac", "50%", "aa"), ("aaaa", "100%", "aaaa")])
+def test_a_share_holds_although_instances_share_a_name(daemon, names, share, reached):
+    daemon.start({"search": POOL})
+    for name in names:
+        join(daemon, "INSTANCE", name)
+    reply = daemon.main.send("TUNE", "search", "core", 5, "CANARY", share).read()
+    assert reply == "OK" if reached else "EXECUTORD_INSTANCE" in str(reply)
+    assert "".join(each["name"] for each in daemon.status("search")["instances"]
+                   if each["core"] == 5) == (reached or "")
+
+
+def test_diff_and_the_history_tell_that_the_file_ends_a_canary(daemon):
+    daemon.start({"search": POOL})
+    join(daemon, "INSTANCE", "a")
+    daemon("TUNE", "search", "queue", 99, "CANARY", "a")
+    text = daemon.config.read_text().replace('"queue": 10', '"queue": 20')
+    expected = [{"executor": "search", **each} for each in (
+        {"key": "queue", "before": "10", "after": "20"},
+        {"key": "queue", "before": "99", "after": "20", "canary": True},
+        {"key": "canary", "before": "a", "after": None})]
+    assert daemon.main.json("DIFF", "next.yaml", text) == expected
+    daemon.reload({"search": {**POOL, "queue": 20}})
+    assert daemon.main.json("HISTORY")[0]["changes"] == expected
+
+
+def test_forcing_or_withdrawing_a_canary_leaves_the_others_hold(daemon):
+    def cores():
+        return [each["core"] for each in instances(daemon).values()]
+
+    daemon.start({"search": {"core": 2, "cooldown": "1h"}})
+    for name in "ab":
+        join(daemon, "INSTANCE", name)
+    daemon("TUNE", "search", "core", 8)
+    assert daemon("TUNE", "search", "core", 3).startswith("HELD")
+    assert daemon("TUNE", "search", "core", 5, "CANARY", "a", "FORCE") == "OK"
+    assert cores() == [5, 8]
+    daemon("ROLLBACK")
+    assert cores() == [3, 8]
 
 
 def test_the_autoscaler_grows_a_saturated_instance(daemon, service):

@@ -1,7 +1,10 @@
 """Overrides, the history and going back in it."""
+import contextlib
 import json
 import os
 import random
+import resource
+import sqlite3
 
 import pytest
 
@@ -22,6 +25,21 @@ def changes(entry):
 
 def history(daemon, *words):
     return daemon.main.json("HISTORY", *words)
+
+
+def refuse_on_a_full_disk(daemon, *words):
+    unlimited = resource.RLIM_INFINITY
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (1, unlimited))
+    assert daemon.refusal(*words).code == "STORE"
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    until(lambda: daemon.status()["store_error"] is None)
+
+
+def restart_with_note(daemon, name, value):
+    daemon.stop()
+    with contextlib.closing(sqlite3.connect(daemon.database)) as database, database:
+        database.execute("REPLACE INTO notes VALUES (?, ?)", (name, value))
+    daemon.start()
 
 
 def test_an_override_outlasts_restarts_and_other_edits_until_reset(daemon):
@@ -155,6 +173,80 @@ def test_rollback_does_not_pretend_to_undo_a_handler(daemon):
     daemon("TUNE", "jobs", "core", 2)
     daemon.reload({"jobs": {**CAT, "core": 1, "command": ["tac"]}})
     assert "no pool setting" in str(daemon.refusal("ROLLBACK"))
+    assert sizes(daemon) == (2, 2)
+
+
+def test_rollback_reaches_back_to_before_an_executor_was_removed_and_added_again(daemon):
+    daemon.start({"jobs": {**CAT, "core": 1}})
+    daemon("TUNE", "jobs", "core", 2)
+    daemon.reload({})
+    assert "no pool setting" in str(daemon.refusal("ROLLBACK"))
+    daemon.reload({"jobs": {**CAT, "core": 8}})
+    for revision, core in ((2, 2), (1, 1), (4, 8)):
+        daemon("ROLLBACK", revision)
+        assert sizes(daemon) == (core, core)
+
+
+def test_rollback_of_a_removed_executor_is_refused(daemon):
+    daemon.start({"jobs": CAT})
+    daemon("TUNE", "jobs", "core", 7)
+    daemon("SUBMIT", "jobs", "later", "DELAY", 10**6)
+    daemon.reload({})
+    assert "no longer in the config" in str(daemon.refusal("ROLLBACK", "EXECUTOR", "jobs"))
+
+
+@pytest.mark.parametrize("words, core", [(["TUNE", "jobs", "core", 3], 3), (["RESET", "jobs"], 1),
+                                         (["ROLLBACK", 1], 1)])
+def test_a_change_that_the_disk_refused_is_stored_when_it_is_repeated(daemon, words, core):
+    daemon.start({"jobs": {**CAT, "core": 1}})
+    daemon("TUNE", "jobs", "core", 2)
+    refuse_on_a_full_disk(daemon, *words)
+    assert daemon(*words) == "OK"
+    daemon.kill()
+    assert sizes(daemon.start()) == (core, core)
+
+
+def test_rollback_does_not_cross_a_revision_that_the_disk_refused(daemon):
+    daemon.start({"jobs": {**CAT, "core": 1}})
+    refuse_on_a_full_disk(daemon, "TUNE", "jobs", "core", 2)
+    daemon("TUNE", "jobs", "core", 3)
+    daemon.stop()
+    daemon.start()
+    assert [each["revision"] for each in history(daemon)] == [3, 1]
+    assert daemon.refusal("ROLLBACK", 1).code == "NOTFOUND"
+    daemon("ROLLBACK")
+    assert sizes(daemon) == (2, 2)
+
+
+@pytest.mark.parametrize("damaged", [3, 4])
+@pytest.mark.parametrize("value", [b"", b"\xff{", b"[]", b'{"revision": 3, "undo": 1}'])
+def test_rollback_does_not_cross_a_damaged_revision(daemon, damaged, value):
+    daemon.start({"jobs": {**CAT, "core": 1}})
+    for core in (2, 3, 4):
+        daemon("TUNE", "jobs", "core", core)
+    restart_with_note(daemon, f"revision:{damaged}", value)
+    assert f"revision {damaged} is damaged" in daemon.log
+    assert daemon("TUNE", "jobs", "core", 4) == "OK"
+    assert daemon.refusal("ROLLBACK", 1).code == "NOTFOUND" and sizes(daemon) == (4, 4)
+    daemon("TUNE", "jobs", "core", 5)
+    assert {each["revision"] for each in history(daemon)} == {1, 2, 3, 4, 5} - {damaged}
+    daemon("ROLLBACK")
+    assert sizes(daemon) == (4, 4)
+
+
+def test_a_damaged_override_is_logged(daemon):
+    daemon.start({"jobs": {**CAT, "core": 1}})
+    daemon("TUNE", "jobs", "core", 2)
+    restart_with_note(daemon, "tuning:jobs", b"{")
+    assert sizes(daemon) == (1, 1) and "overrides of jobs are damaged" in daemon.log
+
+
+@pytest.mark.parametrize("value", [b"{", b"[]", b'{"keys": {"executor": 1}}',
+                                   b'{"executors": {"jobs": {"keys": {"executor": 1}}}}'])
+def test_a_damaged_copy_of_the_last_config_costs_no_override(daemon, value):
+    daemon.start({"jobs": {**CAT, "core": 1}})
+    daemon("TUNE", "jobs", "core", 2)
+    restart_with_note(daemon, "config", value)
     assert sizes(daemon) == (2, 2)
 
 
