@@ -60,9 +60,14 @@ static void info(UNUSED struct session *session, struct arguments *arguments)
     free(text);
 }
 
+/* Connections have no id or name here, but clients parse these replies by their type. */
 static void client(UNUSED struct session *session, struct arguments *arguments)
 {
-    if (take_keyword(arguments, "REPLY") && !take_keyword(arguments, "ON"))
+    if (take_keyword(arguments, "ID"))
+        answer_integer(arguments->request, 0);
+    else if (take_keyword(arguments, "GETNAME") || take_keyword(arguments, "LIST"))
+        answer_bytes(arguments->request, slice_of(""));
+    else if (take_keyword(arguments, "REPLY") && !take_keyword(arguments, "ON"))
         answer_error(arguments->request, "ERR", "replies cannot be turned off");
     else
         answer_word(arguments->request, "OK");

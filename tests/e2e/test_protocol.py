@@ -109,6 +109,7 @@ def test_any_case_blank_lines_and_any_bytes_are_accepted(daemon):
         encode("CALL", "cat", every_byte), b"select 0\nquit\nPING\n",
     ])) == ["PONG", b"a b", b"", every_byte, "OK", "OK"]
     assert b"loading:0" in daemon("INFO")
+    assert [daemon("CLIENT", word) for word in ("ID", "GETNAME", "LIST")] == [0, b"", b""]
     for version in (3, 2):
         fields = daemon("HELLO", version)
         assert dict(zip(fields[::2], fields[1::2]))[b"proto"] == version
