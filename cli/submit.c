@@ -61,7 +61,7 @@ static struct executor_wait_options time_left(const struct invocation *run, int6
     return (struct executor_wait_options){.timeout_ms = ms};
 }
 
-/* Returns once the task has ended. The attempt that fails it is left for its result to tell. */
+/* Returns once the task has ended. Unless it succeeded, its result tells of the last attempt. */
 static enum executor_code follow_attempts(const struct invocation *run, int64_t id,
                                           int64_t started_ns)
 {
@@ -73,7 +73,7 @@ static enum executor_code follow_attempts(const struct invocation *run, int64_t 
             return code;
         json_t *task = parse_reply(&reply);
         int64_t failed = number_field(task, "failed_attempts");
-        if (failed > reported && !is_in_state(task, "failed"))
+        if (failed > reported && (is_unfinished(task) || is_in_state(task, "succeeded")))
             report_failed_attempt(id, task);
         bool goes_on = failed > reported && is_unfinished(task);
         json_decref(task);

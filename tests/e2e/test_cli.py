@@ -135,6 +135,16 @@ def test_wait_reports_each_failed_attempt_as_it_happens(daemon, gate, background
     assert (status, output, complaints.count("the last")) == (1, "", 1)
 
 
+def test_a_stopped_attempt_is_not_reported_as_a_failure(daemon):
+    daemon.start({"nap": {"command": ["sleep", "600"]}})
+    task = daemon("SUBMIT", "nap", "x")
+    daemon.await_status("nap", active=1)
+    daemon("CANCEL", task)
+    daemon.await_status("nap", cancelled=1)
+    [line] = daemon.ctl("result", task, status=1).stderr.splitlines()
+    assert "CANCELLED" in line
+
+
 def test_an_interrupt_cancels_a_call_but_not_a_wait(daemon, background):
     daemon.start({"echo": {**ECHO, "durable": False}})
     daemon("PAUSE", "echo")
