@@ -25,6 +25,9 @@ static void explain_unknown_key(struct buffer *error, const char *key)
     buffer_append_string(error, "\"");
     if (suggestion.best)
         buffer_printf(error, "; did you mean %s?", suggestion.best);
+    else
+        buffer_append_string(error, "; a handler and its keys, type, allow, uses and overflow_to "
+                                    "come only from the config file");
 }
 
 bool settings_layer_set(struct settings_layer *layer, const char *key, const char *text,
