@@ -8,9 +8,19 @@
 
 #define SNAPSHOT_NOTE "config"
 
+/* A webhook's path is often its secret. */
+static json_t *hide_path(json_t *keys)
+{
+    const char *url = json_string_at(keys, "http"), *host = url ? strstr(url, "//") : NULL;
+    const char *path = host ? strchr(host + 2, '/') : NULL;
+    if (path && path[1])
+        json_object_set_new(keys, "http", json_sprintf("%.*s/(hidden)", (int)(path - url), url));
+    return keys;
+}
+
 static json_t *snapshot_executor(const struct executor_config *config, bool adopted)
 {
-    return json_pack("{sososb}", "keys", executor_keys_to_json(config), "layer",
+    return json_pack("{sososb}", "keys", hide_path(executor_keys_to_json(config)), "layer",
                      layer_save(&config->layer), "adopted", adopted);
 }
 

@@ -297,3 +297,10 @@ def test_the_autoscaler_adds_threads_for_waiting_tasks(daemon):
     daemon("PAUSE", "jobs")
     assert daemon("TUNE", "jobs", "core", 1, "max", 2) == "OK"
     assert sizes(daemon) == (1, 2)
+
+
+def test_a_webhooks_path_reaches_neither_the_history_nor_the_log(daemon):
+    daemon.start({"hook": {"http": "http://one.invalid/hooks/first-secret"}})
+    daemon.reload({"hook": {"http": "http://two.invalid/hooks/second-secret"}})
+    shown = daemon("HISTORY").decode() + daemon.log
+    assert "two.invalid" in shown and "-secret" not in shown
