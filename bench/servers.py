@@ -116,8 +116,8 @@ class Executord(RespServer):
         super().__init__(scratch)
 
     def configure(self, executors: Mapping[str, object]) -> None:
-        config = {"socket": self.choose_address(), "database": "tasks.db", "executors": executors,
-                  **self.top}
+        config = dict(self.top, socket=self.choose_address(), database="tasks.db",
+                      executors=executors)
         draft = self.scratch.folder / "draft"
         draft.write_text(json.dumps(config, default=str, indent=1))
         draft.rename(self.config)
@@ -218,10 +218,11 @@ def echoing_plugin(scratch: Scratch, **settings: object) -> dict[str, object]:
     return {"plugin": scratch.build / "examples/plugin.so", **settings}
 
 
-def paused_executord(scratch: Scratch, listens: bool = False, **others: object) -> Executord:
+def paused_executord(scratch: Scratch, others: Mapping[str, object] | None = None,
+                     listens: bool = False) -> Executord:
     """Its executor `jobs` only stores, like a peer without consumers, and has no limit in reach."""
     jobs = counting_plugin(scratch, backlog=1_000_000_000, backlog_bytes="1000GiB")
     top = {"listen": f"127.0.0.1:{free_port()}"} if listens else {}
-    server = Executord(scratch, {"jobs": jobs, **others}, **top)
+    server = Executord(scratch, {"jobs": jobs, **(others or {})}, **top)
     server.ask("PAUSE jobs")
     return server

@@ -50,8 +50,8 @@ def waiting(bench: Bench, count: int, scratch: Scratch) -> Figures:
 
 
 def with_bystanders(scratch: Scratch) -> Executord:
-    server = paused_executord(scratch, **{name: echoing_plugin(scratch, durable=durable)
-                                          for name, durable in BYSTANDERS.items()})
+    server = paused_executord(scratch, {name: echoing_plugin(scratch, durable=durable)
+                                        for name, durable in BYSTANDERS.items()})
     for name in BYSTANDERS:
         server.load("call", executor=name, count=100)
     return server
