@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define HISTOGRAM_BUCKETS 25
+#define HISTOGRAM_BUCKETS 88
 
 /* The longest duration in each bucket, from 10 us to 1 h. The last is INT64_MAX. */
 extern const int64_t histogram_bounds_ns[HISTOGRAM_BUCKETS];
@@ -20,5 +20,5 @@ void histogram_record(struct histogram *histogram, int64_t duration_ns, uint64_t
 void histogram_add(struct histogram *total, const struct histogram *part);
 /* Leaves what was recorded since `earlier`. No bucket goes below 0. */
 void histogram_subtract(struct histogram *histogram, const struct histogram *earlier);
-/* For a fraction such as 0.95, interpolated inside its bucket and at most 1 h. 0 if empty. */
+/* For a fraction such as 0.95, within 13% of the truth from 10 us to 1 h. 0 if empty. */
 int64_t histogram_quantile(const struct histogram *histogram, double fraction);

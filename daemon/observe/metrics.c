@@ -195,20 +195,52 @@ static void put_metrics(struct buffer *out, const struct table *table, const str
     }
 }
 
+/* Each is one of histogram_bounds_ns. All of those would make too many series. */
+static const int64_t exported_bounds_ns[] = {
+    10 * MICROSECOND,
+    25 * MICROSECOND,
+    50 * MICROSECOND,
+    100 * MICROSECOND,
+    250 * MICROSECOND,
+    500 * MICROSECOND,
+    MILLISECOND,
+    2500 * MICROSECOND,
+    5 * MILLISECOND,
+    10 * MILLISECOND,
+    25 * MILLISECOND,
+    50 * MILLISECOND,
+    100 * MILLISECOND,
+    250 * MILLISECOND,
+    500 * MILLISECOND,
+    SECOND,
+    2500 * MILLISECOND,
+    5 * SECOND,
+    10 * SECOND,
+    30 * SECOND,
+    MINUTE,
+    5 * MINUTE,
+    15 * MINUTE,
+    HOUR,
+    NEVER,
+};
+
+#define EXPORTED_BOUNDS COUNT_OF(exported_bounds_ns)
+
 static void put_durations(struct buffer *out, const struct table *table,
                           const struct metric *metric, bool with_buckets)
 {
-    char bounds[HISTOGRAM_BUCKETS][24] = {[HISTOGRAM_BUCKETS - 1] = "le=\"+Inf\""};
-    for (size_t i = 0; i + 1 < HISTOGRAM_BUCKETS; i++)
-        snprintf(bounds[i], sizeof bounds[i], "le=\"%g\"", seconds(histogram_bounds_ns[i]));
+    char bounds[EXPORTED_BOUNDS][24] = {[EXPORTED_BOUNDS - 1] = "le=\"+Inf\""};
+    for (size_t i = 0; i + 1 < EXPORTED_BOUNDS; i++)
+        snprintf(bounds[i], sizeof bounds[i], "le=\"%g\"", seconds(exported_bounds_ns[i]));
     if (table->count)
         put_heading(out, table->prefix, metric->name, with_buckets ? "histogram" : "summary",
                     metric->help);
     for (const struct row *row = table->rows; row < table->rows + table->count; row++) {
         const struct histogram *histogram = (const void *)((const char *)row + metric->offset);
         uint64_t below = 0;
-        for (size_t i = 0; with_buckets && i < HISTOGRAM_BUCKETS; i++) {
-            below += histogram->buckets[i];
+        for (size_t i = 0, next = 0; with_buckets && i < EXPORTED_BOUNDS; i++) {
+            while (next < HISTOGRAM_BUCKETS && histogram_bounds_ns[next] <= exported_bounds_ns[i])
+                below += histogram->buckets[next++];
             put_series(out, table, metric->name, "_bucket", row, bounds[i]);
             put_value(out, (double)below);
         }

@@ -7,10 +7,36 @@
 #define PART_SECONDS 10
 #define MOST_SPARE_SAMPLES 16
 
-struct minute {
-    uint32_t numbers[PARTS]; /* second / PART_SECONDS */
-    struct durations parts[PARTS];
+/* Half the size of a histogram, which is ample for a part. Every pool in use has twelve. */
+struct narrow {
+    uint64_t sum_ns;
+    uint32_t buckets[HISTOGRAM_BUCKETS];
 };
+
+struct part {
+    uint32_t number; /* second / PART_SECONDS */
+    struct narrow wait, run;
+};
+
+struct minute {
+    struct part parts[PARTS];
+};
+
+static void add_to_narrow(struct narrow *total, const struct histogram *fresh)
+{
+    for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
+        total->buckets[i] = MIN(total->buckets[i] + fresh->buckets[i], UINT32_MAX);
+    total->sum_ns += fresh->sum_ns;
+}
+
+static void add_from_narrow(struct histogram *total, const struct narrow *part)
+{
+    for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
+        total->buckets[i] += part->buckets[i];
+        total->count += part->buckets[i];
+    }
+    total->sum_ns += part->sum_ns;
+}
 
 static void durations_add(struct durations *total, const struct durations *part)
 {
@@ -21,19 +47,24 @@ static void durations_add(struct durations *total, const struct durations *part)
 static void add_to_minute(struct trace *trace, uint32_t second, const struct durations *fresh)
 {
     struct minute *minute = trace->minute = trace->minute ?: NEW(struct minute);
-    uint32_t number = second / PART_SECONDS, slot = number % PARTS;
-    if (minute->numbers[slot] != number)
-        minute->parts[slot] = (struct durations){0};
-    minute->numbers[slot] = number;
-    durations_add(&minute->parts[slot], fresh);
+    uint32_t number = second / PART_SECONDS;
+    struct part *part = &minute->parts[number % PARTS];
+    if (part->number != number)
+        *part = (struct part){.number = number};
+    add_to_narrow(&part->wait, &fresh->wait);
+    add_to_narrow(&part->run, &fresh->run);
 }
 
 struct durations trace_last_minute(const struct trace *trace, uint32_t second)
 {
     struct durations total = {0};
-    for (size_t i = 0; trace->minute && i < PARTS; i++)
-        if (second / PART_SECONDS - trace->minute->numbers[i] < PARTS)
-            durations_add(&total, &trace->minute->parts[i]);
+    for (size_t i = 0; trace->minute && i < PARTS; i++) {
+        const struct part *part = &trace->minute->parts[i];
+        if (second / PART_SECONDS - part->number >= PARTS)
+            continue;
+        add_from_narrow(&total.wait, &part->wait);
+        add_from_narrow(&total.run, &part->run);
+    }
     return total;
 }
 

@@ -5,6 +5,7 @@ FIELDS = ("threads active queued oldest_wait_ns waiting_on_own submitted succeed
           "cancelled rejected_capacity rejected_shutdown discarded expired caller_runs "
           "deadlocks").split()
 SECOND = 10**9
+BUCKETS, UP_TO_100_MS = 88, 40
 
 
 class Reporter:
@@ -15,10 +16,12 @@ class Reporter:
         self.index = len(daemon.status(executor)["instances"]) - 1
         self.report(**first)
 
-    def report(self, busy=(), **figures):
+    def report(self, busy=(), runs_of_90_ms=0, **figures):
         """`busy` has pairs of a thread id and a run time. Does not wait for the held reply."""
         lines = [f"{field} {figures.get(field, 0)}" for field in FIELDS]
-        lines += [name + " 0" * 26 for name in ("queue_wait", "run_time")]
+        buckets = [runs_of_90_ms if index == UP_TO_100_MS else 0 for index in range(BUCKETS)]
+        lines += ["queue_wait 0" + " 0" * BUCKETS,
+                  " ".join(map(str, ["run_time", runs_of_90_ms * 90_000_000, *buckets]))]
         lines += [f"busy {thread} {run_ns}" for thread, run_ns in busy]
         self.connection.send("REPORT", "\n".join(lines) + "\n")
         expected = {field: figures.get(field, 0) for field in FIELDS if not field.endswith("_ns")}

@@ -20,18 +20,30 @@ static void quantiles_and_differences(void **state UNUSED)
     struct histogram earlier = {0}, later = {0};
     assert_int_equal(histogram_quantile(&earlier, 0.5), 0);
     histogram_record(&earlier, MICROSECOND, 90);
-    histogram_record(&later, 80 * MILLISECOND, 10);
+    histogram_record(&later, 90 * MILLISECOND, 10);
     histogram_add(&later, &earlier);
     assert_int_equal(histogram_quantile(&later, 0.45), 5 * MICROSECOND);
-    assert_int_equal(histogram_quantile(&later, 0.95), 75 * MILLISECOND);
+    assert_int_equal(histogram_quantile(&later, 0.95) / MILLISECOND, 88);
 
     struct histogram all = later;
     histogram_subtract(&later, &earlier);
     assert_int_equal(later.count, 10);
-    assert_int_equal(later.sum_ns, 800 * MILLISECOND);
-    assert_int_equal(histogram_quantile(&later, 0), 50 * MILLISECOND);
+    assert_int_equal(later.sum_ns, 900 * MILLISECOND);
+    assert_int_equal(histogram_quantile(&later, 0) / MILLISECOND, 88);
     histogram_subtract(&earlier, &all);
     assert_memory_equal(&earlier, &(struct histogram){0}, sizeof earlier);
+}
+
+static void a_quantile_is_within_13_percent(void **state UNUSED)
+{
+    for (int64_t ns = 10 * MICROSECOND + 1; ns <= HOUR; ns += ns / 200) {
+        struct histogram values = {0};
+        histogram_record(&values, 0, 50);
+        histogram_record(&values, ns, 49);
+        histogram_record(&values, NEVER, 1);
+        assert_in_range(histogram_quantile(&values, 0.51), ns * 87 / 100, ns * 113 / 100);
+        assert_in_range(histogram_quantile(&values, 0.98), ns * 87 / 100, ns * 113 / 100);
+    }
 }
 
 static struct figures example(size_t busy)
@@ -181,6 +193,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_duration_goes_into_the_first_bucket_that_holds_it),
         cmocka_unit_test(quantiles_and_differences),
+        cmocka_unit_test(a_quantile_is_within_13_percent),
         cmocka_unit_test(figures_read_back_as_written),
         cmocka_unit_test(numbers_must_be_plain_and_in_range),
         cmocka_unit_test(whatever_is_accepted_is_what_would_be_written),
