@@ -4,6 +4,8 @@
 #include "daemon/observe/observer.h"
 #include "daemon/registry/crew.h"
 
+#define SILENT_WHEN_FROZEN (5 * SECOND)
+
 struct search {
     const struct executor *only;
     void (*visit)(void *context, const struct busy *busy);
@@ -31,6 +33,9 @@ void busy_each_of_instance(const struct instance *instance,
                            void (*visit)(void *context, const struct busy *busy), void *context)
 {
     int64_t age_ns = loop_now(instance->executor->registry->loop) - instance->reported_ns;
+    /* Its tasks may have ended since it reported, unless the service itself has frozen. */
+    if (age_ns < SILENT_WHEN_FROZEN)
+        age_ns = 0;
     for (size_t i = 0; i < instance->figures.busy_count; i++) {
         const struct busy_thread *thread = &instance->figures.busy[i];
         visit(context, &(struct busy){instance->executor, instance,

@@ -172,3 +172,23 @@ def test_a_user_sees_only_the_executors_that_allow_them(daemon, gate):
     for request in ("SERIES", "DOCTOR", "RUNNING"):
         assert bob.refusal(request, "private").code == "DENIED"
     assert "an admin can see" in bob.json("DOCTOR")["findings"][0]["evidence"]
+
+
+def test_an_embedded_task_has_run_as_long_as_was_reported_until_its_service_freezes(daemon):
+    daemon.start({"search": {"core": 1}})
+    Reporter(daemon, "search", "web", threads=1, active=1, busy=[(7, 20_000_000)])
+
+    def counts_on():
+        running_ms = daemon.main.json("RUNNING")["running"][0]["running_ms"]
+        assert running_ms == 20 or running_ms >= 5020
+        return running_ms > 20
+    until(counts_on)
+
+
+def test_fine_buckets_add_up_to_the_exported_ones(daemon):
+    daemon.start({"search": {"core": 1}})
+    Reporter(daemon, "search", "web", runs_of_90_ms=7)
+    text = daemon("METRICS").decode()
+    for bound, count in ("0.05", 0), ("0.1", 7), ("+Inf", 7):
+        assert f'executord_run_seconds_bucket{{executor="search",le="{bound}"}} {count}\n' in text
+    assert 88 < daemon.status("search")["run_time"]["p95_ms"] < 90
