@@ -38,17 +38,23 @@ static void add_finding(struct buffer *out, const json_t *finding)
 
 static void add_estimate(struct buffer *out, const json_t *estimate)
 {
-    double capacity = json_number_value(json_object_get(estimate, "capacity_per_s"));
-    buffer_printf(out, "%s: %" PRId64 " waiting. ", text_field(estimate, "executor"),
+    buffer_printf(out, "%s: %" PRId64 " waiting", text_field(estimate, "executor"),
                   number_field(estimate, "waiting"));
+    const json_t *slowest = json_object_get(estimate, "slowest");
+    const json_t *pool = json_is_object(slowest) ? slowest : estimate;
+    if (pool == slowest)
+        buffer_printf(out, ", %" PRId64 " of them in the slowest instance, %s",
+                      number_field(slowest, "waiting"), text_field(slowest, "instance"));
+    double capacity = json_number_value(json_object_get(pool, "capacity_per_s"));
+    double arrivals = json_number_value(json_object_get(pool, "arrivals_per_s"));
     if (capacity <= 0) {
-        buffer_append_string(out, "No task is ending, so there is no telling when they clear.\n");
+        buffer_append_string(out, ". No task is ending, so there is no telling when they clear.\n");
         return;
     }
-    buffer_printf(out, "It can run %.1f a second and %.1f keep arriving, so they ", capacity,
-                  json_number_value(json_object_get(estimate, "arrivals_per_s")));
+    buffer_printf(out, ". It can run %.1f a second and %.1f keep arriving, so they ", capacity,
+                  arrivals);
     if (json_is_null(json_object_get(estimate, "drain_ms"))) {
-        buffer_append_string(out, "never clear.\n");
+        buffer_append_string(out, capacity > arrivals ? "may never clear.\n" : "never clear.\n");
         return;
     }
     buffer_append_string(out, "clear in about ");

@@ -1,5 +1,6 @@
 #include "daemon/observe/diagnosis.h"
 
+#include <ctype.h>
 #include <math.h>
 
 #include "daemon/base/memory.h"
@@ -108,6 +109,20 @@ static struct finding handler_down(const struct patient *patient,
         format_string("executorctl tasks %s", patient->name)};
 }
 
+static struct finding attempts_failing(const struct patient *patient,
+                                       UNUSED const struct symptoms *symptoms)
+{
+    if (!patient->failing)
+        return NOTHING;
+    return (struct finding){
+        "attempts_failing",
+        SEVERITY_WARNING,
+        "Its attempts are failing",
+        QUEUE_AND(patient, "%c%s", toupper(*patient->failing), patient->failing + 1),
+        format_string("Mend what the error names, in the handler or the config."),
+        format_string("executorctl tasks %s", patient->name)};
+}
+
 static struct finding hung_tasks(const struct patient *patient, const struct symptoms *symptoms)
 {
     if (symptoms->hung == 0)
@@ -119,9 +134,9 @@ static struct finding hung_tasks(const struct patient *patient, const struct sym
     struct finding finding = {
         "hung_tasks", symptoms->workers == 0 && runs->count ? SEVERITY_CRITICAL : SEVERITY_WARNING,
         runs->count ? "Tasks have hung, and hold their threads" : "Tasks may have hung",
-        .evidence = QUEUE_AND(patient, "%u of %u busy threads have had one task for up to %s; %s.",
-                              symptoms->hung, patient->levels.active, DURATION(symptoms->longest_s),
-                              usual)};
+        .evidence = QUEUE_AND(
+            patient, "Busy threads that have had one task for up to %s: %u of %u; %s.",
+            DURATION(symptoms->longest_s), symptoms->hung, patient->levels.active, usual)};
     free(usual);
     finding.advice =
         patient->embedded
@@ -152,10 +167,11 @@ static struct finding parents_waiting(const struct patient *patient,
         "parents_waiting",
         deadlocks ? SEVERITY_CRITICAL : SEVERITY_WARNING,
         "Tasks hold threads while they wait for other tasks",
-        QUEUE_AND(patient,
-                  "%ju of %u busy threads wait for another task. Waits refused with DEADLOCK in "
-                  "the last minute: %ju.",
-                  (uintmax_t)patient->figures->waiting_on_own, patient->levels.active, deadlocks),
+        QUEUE_AND(
+            patient,
+            "Busy threads that wait for another task: %ju of %u. Waits refused with DEADLOCK in "
+            "the last minute: %ju.",
+            (uintmax_t)patient->figures->waiting_on_own, patient->levels.active, deadlocks),
         format_string("Give the children an executor of their own, with enough threads. More "
                       "threads here help only until parents fill those too."),
         tune_threads(patient, 2 * patient->levels.max)};
@@ -173,9 +189,12 @@ static struct finding resource_exhausted(const struct patient *patient,
         "resource_exhausted",
         worse_if_refusing(patient, SEVERITY_WARNING),
         "A resource is used up, so more threads would not help",
-        QUEUE_AND(patient, "%s is at its limit of %u, and only %u of up to %u threads are busy.",
-                  name, limit, patient->levels.active, patient->levels.max),
-        format_string("Raise the limit of %s if it can take more, or hold it for less time.", name),
+        QUEUE_AND(patient, "%s is at its limit of %u, with only %u of up to %s busy.", name, limit,
+                  patient->levels.active, THREADS(patient->levels.max)),
+        limit == 0
+            ? format_string("Lift the limit of 0 on %s once the reason for it is gone.", name)
+            : format_string("Raise the limit of %s if it can take more, or hold it for less time.",
+                            name),
         limit < patient->resource.configured
             ? format_string("executorctl limit %s reset", name)
             : format_string("executorctl limit %s %u --for 1h", name, 2 * limit)};
@@ -234,8 +253,8 @@ static struct finding slow_downstream(const struct patient *patient,
     }
     finding.summary = "What the tasks depend on is at its limit, so more threads have not helped";
     finding.evidence = QUEUE_AND(
-        patient, "%u threads finish %s tasks a second at %s each; %u finished %s at %s each.",
-        patient->levels.active, NUMBER(symptoms->capacity), DURATION(symptoms->run_s),
+        patient, "%s can finish %s tasks a second at %s each; %u finished %s at %s each.",
+        THREADS(patient->levels.active), NUMBER(symptoms->capacity), DURATION(symptoms->run_s),
         slowdown.earlier_active, NUMBER(slowdown.earlier_rate), DURATION(slowdown.earlier_run_s));
     finding.command = TUNE(patient, "max=%u", slowdown.earlier_active);
     return finding;
@@ -254,9 +273,9 @@ static struct finding max_never_reached(const struct patient *patient,
         SEVERITY_WARNING,
         "It never grows to max, because its queue never fills",
         QUEUE_AND(patient,
-                  "It has %u threads of a possible %u, and adds one only when all %ju places in "
+                  "It has %s of a possible %u, and adds one only when all %ju places in "
                   "the queue are taken.",
-                  levels->threads, levels->max, (uintmax_t)pool->queue),
+                  THREADS(levels->threads), levels->max, (uintmax_t)pool->queue),
         format_string("Set grow_after, so that it adds threads as soon as tasks have to wait."),
         TUNE(patient, "grow_after=100ms")};
 }
@@ -266,9 +285,9 @@ static char *load_evidence(const struct patient *patient, const struct symptoms 
     if (symptoms->run_s == 0)
         return QUEUE_AND(patient, "%s tasks a second keep arriving, and none has ended yet.",
                          NUMBER(symptoms->arrivals));
-    return QUEUE_AND(patient, "%s tasks a second keep arriving; %u threads at %s a task finish %s.",
-                     NUMBER(symptoms->arrivals), symptoms->workers, DURATION(symptoms->run_s),
-                     NUMBER(symptoms->capacity));
+    return QUEUE_AND(patient, "%s tasks a second keep arriving; %s at %s a task can finish %s.",
+                     NUMBER(symptoms->arrivals), THREADS(symptoms->workers),
+                     DURATION(symptoms->run_s), NUMBER(symptoms->capacity));
 }
 
 static struct finding overload(const struct patient *patient, const struct symptoms *symptoms)
@@ -396,7 +415,8 @@ static bool apply(rule *check, const struct patient *patient, struct diagnosis *
 static void explain_queue(const struct patient *patient, struct diagnosis *diagnosis)
 {
     static rule *const barriers[] = {
-        removed, paused, handler_down, resource_exhausted, rate_limited, too_many_threads};
+        removed,      paused,          handler_down, attempts_failing, resource_exhausted,
+        rate_limited, too_many_threads};
     const struct symptoms *symptoms = &diagnosis->symptoms;
     for (size_t i = 0; i < COUNT_OF(barriers); i++)
         if (apply(barriers[i], patient, diagnosis))

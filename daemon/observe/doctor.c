@@ -12,6 +12,8 @@
 
 struct report {
     struct registry *registry;
+    const struct caller *caller;
+    struct buffer busy; /* of struct busy: the hosted threads, by executor */
     json_t *findings[SEVERITIES];
     json_t *estimates;
     unsigned probes;
@@ -25,11 +27,17 @@ struct examination {
     unsigned probed, runnable;
 };
 
+struct flow {
+    double waiting, capacity, arrivals;
+};
+
 /* An executor's share of the report. Instances that have the same kind of finding share one. */
 struct chart {
     const struct executor *executor;
     json_t *by_kind;
-    double waiting, capacity, arrivals, drain_s;
+    struct flow total, slowest;
+    const struct instance *slowest_instance; /* or NULL */
+    double drain_s;
 };
 
 static void examine_thread(void *context, const struct busy *busy)
@@ -52,6 +60,43 @@ static void examine_thread(void *context, const struct busy *busy)
         patient->longest_task = busy->task;
         patient->longest_thread = busy->thread;
     }
+}
+
+static void note_if_hosted(void *context, const struct busy *busy)
+{
+    if (!busy->instance)
+        buffer_append(context, busy, sizeof *busy);
+}
+
+static int by_executor(const void *a, const void *b)
+{
+    const struct busy *first = a, *second = b;
+    return strcmp(first->executor->name, second->executor->name);
+}
+
+/* One pass over the threads serves every executor. */
+static void gather_hosted_threads(struct report *report, const struct executor *only)
+{
+    struct buffer *busy = &report->busy;
+    busy_each(report->registry, only, note_if_hosted, busy);
+    if (busy->failed)
+        out_of_memory();
+    if (busy->size)
+        qsort(busy->data, busy->size / sizeof(struct busy), sizeof(struct busy), by_executor);
+}
+
+static void examine_hosted_threads(struct examination *examination, const struct executor *executor)
+{
+    const struct busy *all = (const struct busy *)examination->report->busy.data;
+    size_t count = examination->report->busy.size / sizeof *all;
+    struct busy key = {.executor = (struct executor *)executor};
+    const struct busy *each = count ? bsearch(&key, all, count, sizeof *all, by_executor) : NULL;
+    if (!each)
+        return;
+    while (each > all && each[-1].executor == executor)
+        each--;
+    for (; each < all + count && each->executor == executor; each++)
+        examine_thread(examination, each);
 }
 
 static json_t *finding_json(const char *executor, const struct finding *finding)
@@ -86,6 +131,19 @@ static void add_finding(struct report *report, struct chart *chart, const struct
         json_array_append_new(json_object_get(json, "instances"), json_string(instance->name));
 }
 
+static void add_flow(struct chart *chart, double waiting, const struct symptoms *symptoms,
+                     const struct instance *instance)
+{
+    chart->total.waiting += waiting;
+    chart->total.capacity += symptoms->capacity;
+    chart->total.arrivals += symptoms->arrivals;
+    if (symptoms->drain_s <= chart->drain_s)
+        return;
+    chart->drain_s = symptoms->drain_s;
+    chart->slowest = (struct flow){waiting, symptoms->capacity, symptoms->arrivals};
+    chart->slowest_instance = instance;
+}
+
 static void conclude(struct examination *examination, struct chart *chart,
                      const struct instance *instance)
 {
@@ -98,10 +156,7 @@ static void conclude(struct examination *examination, struct chart *chart,
     diagnose(patient, &diagnosis);
     for (size_t i = 0; i < diagnosis.count; i++)
         add_finding(examination->report, chart, &diagnosis.findings[i], instance);
-    chart->waiting += patient->levels.waiting;
-    chart->capacity += diagnosis.symptoms.capacity;
-    chart->arrivals += diagnosis.symptoms.arrivals;
-    chart->drain_s = fmax(chart->drain_s, diagnosis.symptoms.drain_s);
+    add_flow(chart, patient->levels.waiting, &diagnosis.symptoms, instance);
     diagnosis_clear(&diagnosis);
     buffer_free(&examination->runs);
 }
@@ -159,10 +214,12 @@ static void examine_whole(struct report *report, struct chart *chart)
     patient->paused = executor->pause.active;
     patient->breaker_open = executor->breaker.open;
     patient->outage = executor->outage.open ? executor->outage_reason->data : NULL;
+    char *failing = failing_describe(executor, report->caller);
+    patient->failing = failing;
     note_scarcest_resource(patient, executor);
-    if (patient->levels.active)
-        busy_each(report->registry, executor, examine_thread, &examination);
+    examine_hosted_threads(&examination, executor);
     conclude(&examination, chart, NULL);
+    free(failing);
 }
 
 static void examine_instance(struct report *report, struct chart *chart,
@@ -181,17 +238,28 @@ static void examine_instance(struct report *report, struct chart *chart,
     conclude(&examination, chart, instance);
 }
 
+static json_t *flow_json(const char *label, const char *name, struct flow flow)
+{
+    const struct json_field fields[] = {
+        {label, json_text_or_null(name)},
+        {"waiting", json_count((uint64_t)flow.waiting)},
+        {"capacity_per_s", json_real(round(flow.capacity * 1000) / 1000)},
+        {"arrivals_per_s", json_real(round(flow.arrivals * 1000) / 1000)},
+    };
+    return json_of_fields(fields, COUNT_OF(fields));
+}
+
 static json_t *estimate_json(const struct chart *chart)
 {
     double drain_ms = ceil(chart->drain_s * 1000);
-    const struct json_field fields[] = {
-        {"executor", json_text_or_null(chart->executor->name)},
-        {"waiting", json_count((uint64_t)chart->waiting)},
-        {"capacity_per_s", json_real(round(chart->capacity * 1000) / 1000)},
-        {"arrivals_per_s", json_real(round(chart->arrivals * 1000) / 1000)},
-        {"drain_ms", drain_ms < 0x1p53 ? json_count((uint64_t)drain_ms) : json_null()},
-    };
-    return json_of_fields(fields, COUNT_OF(fields));
+    const struct instance *slowest = chart->slowest_instance;
+    json_t *json = flow_json("executor", chart->executor->name, chart->total);
+    json_object_set_new(json, "drain_ms",
+                        drain_ms < 0x1p53 ? json_count((uint64_t)drain_ms) : json_null());
+    json_object_set_new(json, "slowest",
+                        slowest ? flow_json("instance", slowest->name, chart->slowest)
+                                : json_null());
+    return json;
 }
 
 static void examine(struct report *report, const struct executor *executor)
@@ -205,14 +273,14 @@ static void examine(struct report *report, const struct executor *executor)
     json_decref(chart.by_kind);
 }
 
-static void examine_daemon(struct report *report, const struct caller *caller)
+static void examine_daemon(struct report *report)
 {
     const struct finding findings[] = {
         {"store_failing", SEVERITY_CRITICAL, "The database cannot be written",
          (char *)store_trouble(report->registry->store),
          .advice = "Free some space, or mend the disk. The daemon then goes on by itself."},
         {"config_not_in_force", SEVERITY_WARNING, "The config file on disk is not in force",
-         (char *)registry_config_error(report->registry, caller),
+         (char *)registry_config_error(report->registry, report->caller),
          "Correct the file. The previous config stays until then, and a restart may fail.",
          "executorctl reload"},
     };
@@ -226,13 +294,15 @@ void observe_doctor(struct registry *registry, struct request *request, struct s
     const struct executor *only = name.data ? executor_for_request(registry, request, name) : NULL;
     if (name.data && !only)
         return;
-    struct report report = {registry, .estimates = json_array()};
+    struct report report = {registry, request->caller, .estimates = json_array()};
+    gather_hosted_threads(&report, only);
     for (size_t i = 0; i < SEVERITIES; i++)
         report.findings[i] = json_array();
-    examine_daemon(&report, request->caller);
+    examine_daemon(&report);
     for (const struct executor *each = registry->executors; each; each = each->hh.next)
         if (only ? each == only : executor_is_shown_to(each, request->caller))
             examine(&report, each);
+    buffer_free(&report.busy);
     for (size_t i = 1; i < SEVERITIES; i++) {
         json_array_extend(report.findings[0], report.findings[i]);
         json_decref(report.findings[i]);

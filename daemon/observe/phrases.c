@@ -13,6 +13,12 @@ const char *phrase_number(char text[PHRASE_SIZE], double number)
     return rounded(text, number, "");
 }
 
+const char *phrase_threads(char text[PHRASE_SIZE], unsigned count)
+{
+    snprintf(text, PHRASE_SIZE, "%u thread%s", count, count == 1 ? "" : "s");
+    return text;
+}
+
 const char *phrase_duration(char text[PHRASE_SIZE], double seconds)
 {
     if (seconds < 1)

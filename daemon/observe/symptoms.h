@@ -30,7 +30,8 @@ struct patient {
     int64_t deadline_ns; /* that the latest task to have one was given; or 0 */
     uint64_t held_keys, behind_key;
     bool removed, paused, breaker_open;
-    const char *outage; /* why the handler cannot start, or NULL */
+    const char *outage;  /* why the handler cannot start, or NULL */
+    const char *failing; /* from failing_describe() */
 
     /* The one with the least room. */
     struct {

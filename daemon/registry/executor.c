@@ -1,5 +1,6 @@
 #include "daemon/registry/executor.h"
 
+#include "common/spelling.h"
 #include "daemon/observe/observe.h"
 #include "daemon/registry/admit.h"
 #include "daemon/registry/crew.h"
@@ -106,12 +107,28 @@ struct executor *executor_named(struct registry *registry, const char *name)
     return executor;
 }
 
+static void refuse_unknown(const struct registry *registry, struct request *request,
+                           struct slice name)
+{
+    char *typed = format_string("%.*s", QUOTED(name));
+    struct suggestion suggestion = {.typed = typed};
+    for (const struct executor *each = registry->executors; each; each = each->hh.next)
+        if (executor_is_visible(each) && executor_allows(each, request->caller))
+            suggestion_offer(&suggestion, each->name);
+    if (suggestion.best)
+        answer_error(request, "NOTFOUND", "no executor is named '%s'; did you mean %s?", typed,
+                     suggestion.best);
+    else
+        answer_error(request, "NOTFOUND", "no executor is named '%s'", typed);
+    free(typed);
+}
+
 struct executor *executor_for_request(struct registry *registry, struct request *request,
                                       struct slice name)
 {
     struct executor *executor = executor_find(registry, name);
     if (!executor || !executor_is_visible(executor))
-        answer_error(request, "NOTFOUND", "no executor is named '%.*s'", QUOTED(name));
+        refuse_unknown(registry, request, name);
     else if (!executor_allows(executor, request->caller))
         answer_error(request, "DENIED", "user %u is not in the `allow` list of %s",
                      request->caller->uid, executor->name);
@@ -123,6 +140,7 @@ struct executor *executor_for_request(struct registry *registry, struct request 
 void executor_free(struct executor *executor)
 {
     blob_unref(executor->outage_reason);
+    failing_clear(&executor->failing);
     tuning_free(executor->tuning);
     free(executor->departed);
     free(executor->uses);

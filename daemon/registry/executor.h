@@ -1,6 +1,7 @@
 /* A named pool with its tasks. One that leaves the config stays here, without `config`. */
 #pragma once
 
+#include "daemon/observe/failing.h"
 #include "daemon/registry/feed.h"
 #include "daemon/registry/overrides.h"
 #include "daemon/registry/pacing.h"
@@ -27,6 +28,7 @@ struct executor {
     struct store_queue *queue;
     struct executor_counters counters;
     struct log_limit failure_log;
+    struct failing failing;
     struct observed *observed; /* or NULL */
 
     struct sizing sizing;

@@ -88,6 +88,7 @@ static void fail(struct task *task, bool for_good)
     log_limited(&executor->failure_log, "%s: task %ju failed %s attempt %u: %.*s", executor->name,
                 (uintmax_t)record->id, retry ? "and will be retried, in" : "for good, in",
                 record->attempts, QUOTED(error));
+    failing_note(task);
     if (!retry) {
         task_end(task, TASK_FAILED, blob_ref(record->output));
         return;
@@ -160,6 +161,7 @@ static void judge(struct task *task)
         task_cancel(task, CANCELLED_ON_REQUEST);
     } else if (verdict == VERDICT_SUCCEEDED) {
         health_note(task->executor, verdict, NULL);
+        failing_clear(&task->executor->failing);
         task->record.attempts++;
         task_end(task, TASK_SUCCEEDED, output);
     } else if (verdict == VERDICT_STOPPED) {

@@ -12,7 +12,7 @@ struct condition {
     const char *state, *reason;
 };
 
-static struct condition condition_of(const struct executor *executor)
+static struct condition condition_of(const struct executor *executor, const char *failing)
 {
     if (executor->registry->phase != REGISTRY_OPEN)
         return (struct condition){"stopping", NULL};
@@ -30,7 +30,7 @@ static struct condition condition_of(const struct executor *executor)
     for (struct resource **used = executor->uses; *used; used++)
         if (resource_limit(*used) == 0)
             return (struct condition){"paused", "a resource that it uses is limited to 0"};
-    return (struct condition){"running", NULL};
+    return (struct condition){"running", failing};
 }
 
 static json_t *uses_json(const struct executor *executor)
@@ -41,14 +41,15 @@ static json_t *uses_json(const struct executor *executor)
     return names;
 }
 
-static json_t *executor_json(const struct executor *executor)
+static json_t *executor_json(const struct executor *executor, const struct caller *caller)
 {
     const struct executor_config *config = executor->config;
     const struct store_counts *stored = &executor->queue->counts;
     const struct executor_counters *counters = &executor->counters;
     static const struct overlay none;
     const struct tuning *tuning = executor->tuning;
-    struct condition condition = condition_of(executor);
+    char *failing = failing_describe(executor, caller);
+    struct condition condition = condition_of(executor, failing);
     const struct json_field fields[] = {
         {"name", json_text_or_null(executor->name)},
         {"type", json_text_or_null(config ? config->type : NULL)},
@@ -76,6 +77,7 @@ static json_t *executor_json(const struct executor *executor)
         {"rolled_back_to", json_count_or_null(tuning ? tuning->rolled_back_to : 0)},
         {"canary", canary_json(executor)},
     };
+    free(failing);
     struct figures figures;
     executor_figures(executor, &figures);
     json_t *json = json_of_fields(fields, COUNT_OF(fields));
@@ -130,7 +132,7 @@ static json_t *daemon_json(struct registry *registry, const struct caller *calle
     json_t *executors = json_array();
     for (struct executor *executor = registry->executors; executor; executor = executor->hh.next)
         if (executor_is_visible(executor) && executor_allows(executor, caller))
-            json_array_append_new(executors, executor_json(executor));
+            json_array_append_new(executors, executor_json(executor, caller));
     const struct json_field fields[] = {
         {"version", json_string(EXECUTORD_VERSION)},
         {"pid", json_integer(getpid())},
@@ -153,5 +155,5 @@ void registry_status(struct registry *registry, struct request *request, struct 
     }
     struct executor *executor = executor_for_request(registry, request, name);
     if (executor)
-        answer_json(request, executor_json(executor));
+        answer_json(request, executor_json(executor, request->caller));
 }

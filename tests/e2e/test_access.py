@@ -166,3 +166,16 @@ def test_one_user_cannot_take_all_room_for_requests(daemon):
     assert [stall(uid, 6) for uid in (ALICE, BOB, CAROL)] == [5, 5, 5]
     assert (stall(DAVE, 1), stall(ADMIN, 6), stall(0, 1)) == (0, 5, 0)
     assert UserConnection(daemon, DAVE)("CALL", "upper", "small") == b"SMALL"
+
+
+def test_the_last_error_and_suggested_names_are_for_those_who_may_see_them(daemon):
+    start(daemon, {"jobs": {"command": ["./secret"], "retry": {"attempts": 1}},
+                   "payroll": {**UPPER, "allow": [ALICE]}})
+    alice, bob, admin = (UserConnection(daemon, uid) for uid in (ALICE, BOB, ADMIN))
+    alice.refusal("CALL", "jobs", "x")
+    for user in alice, bob, admin:
+        for request in "STATUS", "DOCTOR":
+            assert b"last attempt failed" in user(request)
+            assert (b"secret" in user(request)) == (user is not bob)
+        assert ("did you mean payroll?" in str(user.refusal("STATUS", "payrol"))) == (
+            user is not bob)

@@ -129,7 +129,7 @@ def test_parents_that_wait_for_children(daemon, gate):
     submit(daemon, "parents", 3, "x")
     gate.next().spawn(BUILD / "executorctl", "call", "children", "y")
     finding = await_finding(daemon, "parents", "parents_waiting")
-    assert "1 of 1 busy threads wait" in finding["evidence"]
+    assert "wait for another task: 1 of 1" in finding["evidence"]
     assert "waiting for a task" in daemon.ctl("running", "parents").stdout
 
 
@@ -153,7 +153,8 @@ def test_a_held_key_a_held_resize_a_refused_config_and_a_removed_executor(daemon
     daemon.start({**executors, "gone": {"command": ["cat"]}})
     daemon("SUBMIT", "gone", "x", "DELAY", 10**7)
     daemon.reload(executors)
-    first, _ = submit(daemon, "jobs", 2, "x", "KEY", "k")
+    _, first, _ = submit(daemon, "jobs", 3, "x", "KEY", "k")
+    gate.next().succeed()
     gate.next().fail()
     daemon.refusal("RESULT", first)
     daemon("TUNE", "jobs", "core", 4)
@@ -180,3 +181,36 @@ def test_instances_are_examined_one_by_one(daemon):
     assert (finding["kind"], finding["instances"]) == ("max_never_reached", ["ill-1", "ill-2"])
     assert report["estimates"][0]["waiting"] == 80
     assert "in 2 instances" in daemon.ctl("doctor").stdout
+
+
+def test_attempts_that_keep_failing_are_reported_until_one_succeeds(daemon):
+    daemon.start({"jobs": {"command": ["./nope"], "retry": {"backoff": "1h"}}})
+    task = daemon("SUBMIT", "jobs", "x")
+    finding = await_finding(daemon, "jobs", "attempts_failing")
+    assert f"The last attempt failed; task {task}: " in finding["evidence"]
+    assert "nope" in finding["evidence"]
+    assert f"jobs: the last attempt failed; task {task}: " in daemon.ctl("status").stdout
+    daemon.reload({"jobs": {"command": ["grep", "good"], "retry": {"attempts": 1}}})
+    daemon("CALL", "jobs", "good")
+    for _ in range(3):
+        assert findings(daemon) == {} and daemon.status("jobs")["reason"] is None
+        daemon.refusal("CALL", "jobs", "bad")
+    assert daemon.status("jobs")["reason"].startswith("the last 3 attempts failed")
+
+
+def test_the_estimate_quotes_the_instance_that_it_comes_from(daemon):
+    daemon.start({"search": {"core": 2}})
+    Reporter(daemon, "search", "fast", threads=2, active=2, queued=10, runs_of_90_ms=50)
+    Reporter(daemon, "search", "slow", threads=1, active=1, queued=90, runs_of_90_ms=50,
+             oldest_wait_ns=9 * SECOND)
+    assert ("search: 100 waiting, 90 of them in the slowest instance, slow. It can run 11.1 a "
+            "second and 0.0 keep arriving, so they clear in about 8") in daemon.ctl("doctor").stdout
+
+
+def test_one_thread_is_singular_and_a_limit_of_zero_is_to_be_lifted(daemon):
+    daemon.start({"jobs": pool(uses=["db"])}, resources={"db": 1})
+    daemon("LIMIT", "db", 0)
+    submit(daemon, "jobs", 5, 0)
+    finding = await_finding(daemon, "jobs", "resource_exhausted")
+    assert finding["evidence"].endswith("0 of up to 1 thread busy.")
+    assert finding["advice"].startswith("Lift the limit of 0 on db")
