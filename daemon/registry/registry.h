@@ -130,6 +130,8 @@ void registry_reset(struct registry *registry, struct request *request, struct s
                     bool force);
 void registry_promote(struct registry *registry, struct request *request, struct slice executor,
                       bool force);
+/* Unlike a rollback, it changes nothing if there is no canary. */
+void registry_withdraw(struct registry *registry, struct request *request, struct slice name);
 /* With 0, undoes the latest change. NULL data for `executor` means all, here and in the next. */
 void registry_rollback(struct registry *registry, struct request *request, uint64_t revision,
                        struct slice executor);

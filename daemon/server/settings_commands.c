@@ -1,4 +1,6 @@
 /* The requests that change settings, and those that carry them to embedded executors. */
+#include <ctype.h>
+
 #include "daemon/server/commands.h"
 #include "daemon/server/preview.h"
 
@@ -11,6 +13,8 @@ static void take_setting(struct arguments *arguments, struct settings_layer *lay
 {
     char *key = take_string(arguments, "the key"), *value = take_string(arguments, "a key's value");
     struct buffer error = {0};
+    for (char *letter = key; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
     if (!settings_layer_set(layer, key, value, &error))
         arguments_refuse(arguments, "ERR", "%s", buffer_string(&error));
     buffer_free(&error);
@@ -58,10 +62,15 @@ static void promote(const struct services *services, struct arguments *arguments
 static void rollback(const struct services *services, struct arguments *arguments)
 {
     uint64_t revision = 0;
-    if (arguments_remain(arguments) && !word_is(*arguments->next, "EXECUTOR"))
+    bool canary = take_keyword(arguments, "CANARY");
+    if (!canary && arguments_remain(arguments) && !word_is(*arguments->next, "EXECUTOR"))
         revision = (uint64_t)take_number(arguments, "the revision", 1, INT64_MAX);
     struct slice name = take_optional_executor(arguments);
-    if (arguments_end(arguments))
+    if (!arguments_end(arguments))
+        return;
+    if (canary)
+        registry_withdraw(services->registry, arguments->request, name);
+    else
         registry_rollback(services->registry, arguments->request, revision, name);
 }
 
@@ -141,7 +150,7 @@ const struct command settings_commands[] = {
     {"TUNE", "TUNE name key value... [CANARY share|instances] [FORCE]", tune, .for_admins = true},
     {"RESET", "RESET name [FORCE]", reset, .for_admins = true},
     {"PROMOTE", "PROMOTE name [FORCE]", promote, .for_admins = true},
-    {"ROLLBACK", "ROLLBACK [revision] [EXECUTOR name]", rollback, .for_admins = true},
+    {"ROLLBACK", "ROLLBACK [revision|CANARY] [EXECUTOR name]", rollback, .for_admins = true},
     {"HISTORY", "HISTORY [EXECUTOR name] [LIMIT n]", history, .for_admins = true},
     {"DIFF", "DIFF file-name text", diff, .for_admins = true},
     {"JOIN", "JOIN name [CPUS n] [TYPE type] [INSTANCE name]", .run = join},

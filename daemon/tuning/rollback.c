@@ -166,3 +166,17 @@ void registry_rollback(struct registry *registry, struct request *request, uint6
     else
         return_to(registry, request, &search, only);
 }
+
+void registry_withdraw(struct registry *registry, struct request *request, struct slice name)
+{
+    struct executor *only = name.data ? executor_for_request(registry, request, name) : NULL;
+    if (name.data && !only)
+        return;
+    struct executor *with_canary = latest_canary(registry, only);
+    if (registry->phase != REGISTRY_OPEN)
+        answer_error(request, "SHUTDOWN", "the daemon is stopping");
+    else if (!with_canary)
+        answer_error(request, "CONFLICT", "there is no canary to withdraw");
+    else
+        withdraw_canary(with_canary, request);
+}

@@ -56,6 +56,7 @@ static const struct route routes[] = {
      BODY_SETTINGS},
     {"POST", "/api/executors/*/reset", "RESET *", .parameters = {FORCE}},
     {"POST", "/api/executors/*/promote", "PROMOTE *", .parameters = {FORCE}},
+    {"POST", "/api/executors/*/withdraw", .command = "ROLLBACK CANARY EXECUTOR *"},
     {"POST", "/api/executors/*/pause", "PAUSE *", .parameters = {DURATION("for", "FOR")}},
     {"POST", "/api/executors/*/resume", .command = "RESUME *"},
     {"POST", "/api/executors/*/drain", "DRAIN *", .parameters = {TIMEOUT}},
@@ -87,7 +88,11 @@ static bool matches(const char *pattern, const char *path, struct slice *subject
     if (!pattern[before])
         return !*path;
     subject->size = pattern[before] == '#' ? strspn(path, "0123456789") : strcspn(path, "/");
-    return subject->size > 0 && strcmp(pattern + before + 1, path + subject->size) == 0;
+    const char *rest = path + subject->size;
+    /* Clients resolve the segments . and .., even if encoded, so those names are ~. and ~.. */
+    if (subject->size > 1 && strncmp(path, "~.", 2) == 0)
+        *subject = (struct slice){path + 1, subject->size - 1};
+    return subject->size > 0 && strcmp(pattern + before + 1, rest) == 0;
 }
 
 static void refuse_as_unknown(struct exchange *exchange, const char *method)

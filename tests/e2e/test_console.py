@@ -136,3 +136,13 @@ def test_tuning_history_and_canaries(browser, daemon):
     daemon.await_status("fanout", max=5, canary=None)
     browser.click("nav a", "History")
     browser.find("td", "promote")
+
+
+@pytest.mark.parametrize("name", [".", ".."])
+def test_a_name_of_dots_reaches_its_own_executor(browser, daemon, name):
+    sign_in(browser, daemon, {name: UPPER})
+    browser.click("a.name", name)
+    browser.find(".legend", "Max 4")
+    browser.type("max", "9")
+    browser.press("Apply")
+    daemon.await_status(name, max=9)

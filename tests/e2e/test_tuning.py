@@ -9,6 +9,7 @@ import sqlite3
 import pytest
 
 from harness import until
+from reporter import Reporter
 
 CAT = {"command": ["cat"], "cooldown": "0s"}
 
@@ -208,6 +209,7 @@ def test_a_change_that_the_disk_refused_is_stored_when_it_is_repeated(daemon, wo
 
 def test_rollback_does_not_cross_a_revision_that_the_disk_refused(daemon):
     daemon.start({"jobs": {**CAT, "core": 1}})
+    daemon("SUBMIT", "jobs", "x", "DELAY", 10**7)  # once it is stored, so is revision 1
     refuse_on_a_full_disk(daemon, "TUNE", "jobs", "core", 2)
     daemon("TUNE", "jobs", "core", 3)
     daemon.stop()
@@ -304,3 +306,15 @@ def test_a_webhooks_path_reaches_neither_the_history_nor_the_log(daemon):
     daemon.reload({"hook": {"http": "http://two.invalid/hooks/second-secret"}})
     shown = daemon("HISTORY").decode() + daemon.log
     assert "two.invalid" in shown and "-secret" not in shown
+
+
+def test_withdrawing_a_canary_that_has_ended_undoes_nothing_else(daemon):
+    daemon.start({"search": {"core": 1, "max": 2}})
+    Reporter(daemon, "search", "web-1")
+    Reporter(daemon, "search", "web-2")
+    daemon("TUNE", "search", "QUEUE", 9)
+    daemon("TUNE", "search", "queue", 5, "CANARY", "50%")
+    daemon("ROLLBACK", "CANARY", "EXECUTOR", "search")
+    assert "no canary" in str(daemon.refusal("ROLLBACK", "CANARY", "EXECUTOR", "search"))
+    status = daemon.status("search")
+    assert (status["canary"], status["overrides"]) == (None, {"queue": "9"})

@@ -26,4 +26,5 @@ async function send(method, path, query, body) {
 export const get = async (path, query) => (await send("GET", path, query)).json();
 export const post = async (path, query, body) => (await send("POST", path, query, body)).json();
 export const getBytes = async (path) => (await send("GET", path)).blob();
-export const pathOf = (name) => `executors/${encodeURIComponent(name)}`;
+// A browser would resolve the segments . and .., even if they were encoded.
+export const pathOf = (name) => `executors/${encodeURIComponent(name).replace(/^\.\.?$/, "~$&")}`;

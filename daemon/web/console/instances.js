@@ -28,7 +28,7 @@ export function canaryCard({ name, canary }) {
     const tools = [
         action("Withdraw", {
             ask: [`Withdraw the canary of ${name}?`, "Its instances become like the rest."],
-            request: () => post("rollback", { executor: name }),
+            request: () => post(`${pathOf(name)}/withdraw`),
             done: "The canary is withdrawn.",
         }),
         action("Promote", {
