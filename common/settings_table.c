@@ -149,8 +149,20 @@ enum setting_id settings_find(enum setting_id group, const char *name)
     return SETTING_IDS;
 }
 
+/* What other pools and queues call a setting. */
+static const char *setting_meant_by(const char *typed)
+{
+    static const char *const sizes[] = {"threads", "workers", "concurrency", NULL};
+    if (spelling_find(typed, sizes) >= 0)
+        return "core or max";
+    return spelling_matches(typed, "retries") ? "retry" : NULL;
+}
+
 void settings_suggest(enum setting_id group, struct suggestion *suggestion)
 {
+    const char *meant = group == SETTING_IDS ? setting_meant_by(suggestion->typed) : NULL;
+    if (meant)
+        *suggestion = (struct suggestion){.typed = suggestion->typed, .best = meant};
     for (enum setting_id id = 0; id < SETTING_IDS; id++) {
         const char *candidate = name_within(group, id);
         if (candidate)

@@ -92,6 +92,9 @@ def test_bad_arguments_submit_nothing(daemon, jobs):
             jobs.submit_many(["fine", bad])
     with pytest.raises(TypeError, match="several payloads"):
         jobs.map("text")
+    for arguments in (print,), (print, "x"):
+        with pytest.raises(TypeError, match="takes a payload of bytes or str, not a function"):
+            jobs.submit(*arguments)
     assert jobs.status()["submitted"] == 0
 
 

@@ -29,6 +29,10 @@ def _with_arguments_of(make_task: Callable[P, Task]) -> Callable[
     """Lets a method that needs a Task be called, and type-checked, with Task's arguments."""
     def decorate(method: Callable[[Executor, Task], R]) -> Callable[Concatenate[Executor, P], R]:
         def call(executor: Executor, /, *arguments: P.args, **options: P.kwargs) -> R:
+            if arguments and callable(arguments[0]):
+                raise TypeError(
+                    f"{method.__name__}() takes a payload of bytes or str, not a function: the "
+                    f"daemon passes the payload to the handler in the config of {executor.name!r}")
             return method(executor, make_task(*arguments, **options))
         call.__name__, call.__doc__ = method.__name__, method.__doc__
         return call

@@ -145,6 +145,10 @@ static void stated_keys_must_suit_the_executor(UNUSED void **state)
 static void one_mistake_causes_no_others(UNUSED void **state)
 {
     assert_refused(ONE("comand: [a], rate: 1/s"), "did you mean command?");
+    assert_refused(ONE("command: [a], retries: 3"), "did you mean retry?");
+    assert_refused(ONE("command: [a], threads: 3"), "did you mean core or max?");
+    assert_refused(ONE("command: [a], workers: 3"), "did you mean core or max?");
+    assert_refused(ONE("command: [a], concurrency: 3"), "did you mean core or max?");
     assert_refused(ONE("command: [a], durable: flase, reject: abort"), "true or false");
     assert_refused(ONE("command: [a], type: brust, reject: abort"), "did you mean burst?");
 }
