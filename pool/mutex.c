@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/macros.h"
+#include "pool/poller.h"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -35,9 +36,7 @@ static int64_t longer(int64_t backoff_ns)
 static int64_t back_off_to_acquire(struct pool_mutex *mutex, int64_t now_ns, int64_t backoff_ns)
 {
     for (int64_t give_up_ns = now_ns + PATIENCE_NS; now_ns < give_up_ns;) {
-        int64_t retry_ns = now_ns + backoff_ns;
-        while ((now_ns = clock_now_ns()) < retry_ns)
-            continue;
+        now_ns = pool_spin_until(now_ns + backoff_ns);
         if (pool_try_acquire(mutex))
             return now_ns;
         backoff_ns = longer(backoff_ns);

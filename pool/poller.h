@@ -25,6 +25,15 @@ static inline bool pool_poller_tries(struct pool_poller *poller)
     return false;
 }
 
+/* Returns the time. */
+static inline int64_t pool_spin_until(int64_t end_ns)
+{
+    int64_t now_ns;
+    while ((now_ns = clock_now_ns()) < end_ns)
+        continue;
+    return now_ns;
+}
+
 /* Whether the flag was set in time. */
 static inline bool pool_poll(atomic_bool *flag)
 {

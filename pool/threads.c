@@ -4,10 +4,13 @@
 #include <signal.h>
 #include <utlist.h>
 
+#define REFILL_EVERY_NS (5 * MICROSECOND)
+
 struct worker {
     struct pool *pool;
     void *state; /* from thread_start */
     uint64_t refreshes;
+    int64_t next_refill_ns;
     bool retired; /* no longer counted in state.threads */
 };
 
@@ -32,13 +35,34 @@ static void refresh(struct worker *worker)
     pool_lock(pool);
 }
 
+static bool only_inbox_has_tasks(const struct pool *pool)
+{
+    return pool->inbox_open && !pool->queue.line.tasks;
+}
+
+/* A thread that ran tasks as fast as they came would fetch them one by one from the submitter's
+ * cache, which slows both. So it lets a few gather. */
+static void refill_queue(struct worker *worker)
+{
+    struct pool *pool = worker->pool;
+    int64_t now_ns = clock_now_ns();
+    if (now_ns < worker->next_refill_ns) {
+        pool_release(&pool->lock);
+        now_ns = pool_spin_until(worker->next_refill_ns);
+        pool_acquire(&pool->lock);
+    }
+    worker->next_refill_ns = now_ns + REFILL_EVERY_NS;
+    if (only_inbox_has_tasks(pool))
+        pool_inbox_collect(pool, false);
+}
+
 /* After a task: returns the next from the queue, or counts the thread as free. It leaves handed
  * tasks alone, since another thread can start them while this one is in `done`. */
 static struct pool_task *follow_on(struct worker *worker)
 {
     struct pool *pool = worker->pool;
-    if (pool->inbox_open && !pool->queue.line.tasks)
-        pool_inbox_collect(pool, false);
+    if (only_inbox_has_tasks(pool))
+        refill_queue(worker);
     if (pool->state.threads > pool->state.settings.max)
         retire(worker);
     else if (pool_queued(&pool->state) > 0 && !pool->gate_closed && !needs_refresh(worker))

@@ -24,12 +24,22 @@ struct task {
     struct pool_node by_deadline; /* in `deadlines` until it starts or ends, if it has one */
 };
 
+static inline void prefetch_to_write(const void *address)
+{
+#ifdef __x86_64__
+    /* Unless it is told of a later processor, the compiler would fetch the line only to read. */
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 static inline void task_prefetch(const struct task *task)
 {
     const size_t used = offsetof(struct task, queued.by_age.in_tree), cache_line = 64;
     for (size_t offset = 0; offset < used; offset += cache_line)
-        __builtin_prefetch((const char *)task + offset);
-    __builtin_prefetch((const char *)task + used - 1);
+        prefetch_to_write((const char *)task + offset);
+    prefetch_to_write((const char *)task + used - 1);
 }
 
 struct ending {
@@ -42,15 +52,15 @@ struct executor_future {
     unsigned generation;
     atomic_uint references; /* the caller's and the task's */
     atomic_bool cancelled;
-    atomic_bool complete;
     _Atomic(struct worker *) runner; /* while a pool thread runs the task or its callbacks */
 
     pthread_mutex_t lock;
-    pthread_cond_t completed;
     struct task *task; /* NULL once the ending is decided */
     struct listener *listeners;
     struct ending ending;
     char *message; /* from executor_fail() */
+    pthread_cond_t completed;
+    atomic_bool complete; /* last, so that watching it does not slow the writes above */
 };
 
 /* A stretch of a thread's time inside a pool: a pool thread's life, a task, or a visit. */
