@@ -14,16 +14,16 @@ LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)/generated
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fno-semantic-interposition -MMD -MP \
           $(SANITIZER_FLAGS) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) -Wl,--as-needed $(LDFLAGS)
-DAEMON_LIBS := -lyaml -lsqlite3 -ljansson -lxxhash -lcurl -lsystemd -lmicrohttpd -ldl -lm
+DAEMON_LIBS := -lyaml -lsqlite3 -lpq -ljansson -lxxhash -lcurl -lsystemd -lmicrohttpd -ldl -lm
 LIBRARY_HEADERS := yaml.h sqlite3.h jansson.h xxhash.h curl/curl.h systemd/sd-daemon.h \
-                   microhttpd.h curses.h uthash.h bsd/sys/tree.h
+                   microhttpd.h postgresql/libpq-fe.h curses.h uthash.h bsd/sys/tree.h
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 archives = $(patsubst %,$(BUILD)/obj/%.a,$(1))
 # The linker searches a group until nothing more resolves, so the order of archives is free.
 grouped = -Wl,--start-group $(1) -Wl,--end-group
 
-DAEMON_PARTS := $(patsubst %/,%,$(sort $(dir $(wildcard daemon/*/*.c)))) pool common
+DAEMON_PARTS := $(patsubst %/,%,$(sort $(dir $(wildcard daemon/*/*.c daemon/*/*/*.c)))) pool common
 
 .PHONY: all clean
 .SECONDARY:

@@ -34,6 +34,7 @@ test torture:
 PROJECT_FILES := $(shell find $(filter-out build node_modules $(BUILD),$(wildcard *)) -type f)
 project_files = $(sort $(filter $(1),$(PROJECT_FILES)))
 FORMATTED := $(call project_files,%.c %.h %.cc %.cpp %.hpp)
+MIGRATION_TEXTS := $(addprefix $(BUILD)/generated/,migrations.inc postgresql_migrations.inc)
 TIDY_STAMPS := $(patsubst %,$(BUILD)/lint/%.ok,$(call project_files,%.c))
 LINTERS := $(addprefix lint-,format shell python types javascript tidy)
 
@@ -69,7 +70,7 @@ lint-tidy: $(TIDY_STAMPS)
 
 # A stamp stands until the file, a header that it includes or the checks change.
 # -fno-caret-diagnostics drops the count of the warnings that were ignored in system headers.
-$(BUILD)/lint/%.ok: % .clang-tidy | $(BUILD)/generated/migrations.inc
+$(BUILD)/lint/%.ok: % .clang-tidy | $(MIGRATION_TEXTS)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(CPPFLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
 	clang-tidy --quiet $< -- $(LANGUAGE) $(CPPFLAGS) -fno-caret-diagnostics

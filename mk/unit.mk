@@ -4,7 +4,7 @@ USES_common := common
 USES_pool := pool common
 USES_base := daemon/base common
 USES_config := daemon/config daemon/base common
-USES_store := daemon/store daemon/base pool common
+USES_store := daemon/store daemon/store/postgres daemon/base pool common
 USES_handlers := daemon/handlers daemon/config daemon/base common
 USES_client := client pool common
 

@@ -11,7 +11,7 @@
 enum task_state {
     TASK_QUEUED = 0,
     TASK_DELAYED = 1,
-    TASK_RUNNING = 2, /* never stored */
+    TASK_RUNNING = 2, /* never stored; read from a shared store if another host has claimed it */
     TASK_FAILED = 3,
     TASK_SUCCEEDED = 4,
     TASK_DISCARDED = 5,
@@ -26,6 +26,7 @@ struct task_record {
     bool behind_key; /* queued, but an earlier task has its key */
     bool cancelling; /* was cancelled while it ran, and must not run again */
     uint32_t attempts;
+    uint32_t claim; /* in a shared store, the lease under which this host holds it; or 0 */
     int32_t priority;
     uid_t owner;
     uint64_t payload_size;

@@ -10,7 +10,7 @@
 
 struct committer {
     struct loop *loop;
-    struct backend *backend;
+    struct opened_backend backend;
     int64_t monotonic_offset_ms;
     void (*completed)(void *context, struct batch *batch);
     void *context;
@@ -46,7 +46,7 @@ static void wait_until_called(struct committer *committer)
     int64_t end_ns = clock_now_ns() + POLL_WINDOW;
     while (committer->busy && !committer->called && clock_now_ns() < end_ns)
         sched_yield();
-    while (!committer->called && backend_tidy(committer->backend))
+    while (!committer->called && committer->backend.functions->tidy(committer->backend.self))
         continue;
 
     pthread_mutex_lock(&committer->lock);
@@ -80,11 +80,11 @@ static void *run(void *argument)
     struct committer *committer = argument;
     struct batch batch;
     while (take_batch(committer, &batch)) {
-        backend_perform(committer->backend, &batch);
+        committer->backend.functions->perform(committer->backend.self, &batch);
         struct posted_batch *posted = NEW(struct posted_batch);
         *posted = (struct posted_batch){batch, {.run = complete}, committer};
         loop_post(committer->loop, &posted->call);
-        backend_keep_up(committer->backend);
+        committer->backend.functions->keep_up(committer->backend.self);
     }
     return NULL;
 }
@@ -101,7 +101,7 @@ int store_thread_start(pthread_t *thread, const char *name, void *(*start)(void 
     return error;
 }
 
-struct committer *committer_start(struct loop *loop, struct backend *backend,
+struct committer *committer_start(struct loop *loop, struct opened_backend backend,
                                   int64_t monotonic_offset_ms,
                                   void (*completed)(void *context, struct batch *batch),
                                   void *context)

@@ -22,7 +22,7 @@ static inline void op_list_join(struct op_list *list, struct op_list more)
 }
 
 /* `completed` runs on the loop for each batch, in order. Returns NULL with errno set. */
-struct committer *committer_start(struct loop *loop, struct backend *backend,
+struct committer *committer_start(struct loop *loop, struct opened_backend backend,
                                   int64_t monotonic_offset_ms,
                                   void (*completed)(void *context, struct batch *batch),
                                   void *context);

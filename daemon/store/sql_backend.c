@@ -165,8 +165,9 @@ static void review_trouble(struct backend *db, bool wrote)
         set_trouble(db, NULL);
 }
 
-void backend_perform(struct backend *db, struct batch *batch)
+static void backend_perform(void *self, struct batch *batch)
 {
+    struct backend *db = self;
     db->batch = batch;
     db->full = db->distrust = false;
     int64_t changes = sqlite3_total_changes64(db->sql.connection);
@@ -200,7 +201,42 @@ static void load_contents(struct backend *db, struct backend_contents *contents)
     }
 }
 
-struct backend *backend_open(const char *path, struct backend_contents *contents,
+static void backend_close(void *self)
+{
+    struct backend *db = self;
+    sql_close(&db->sql);
+    rows_close(db);
+    HASH_CLEAR(hh, db->queues_by_id);
+    buffer_free(&db->damaged);
+    if (db->folder >= 0)
+        close(db->folder);
+    free(db->trouble);
+    free(db->path);
+    free(db);
+}
+
+static char *backend_copy(const void *self, const char *path)
+{
+    const struct backend *db = self;
+    return format_copy(db->path, path);
+}
+
+static struct store_queue *queue_new(UNUSED void *self, const char *name)
+{
+    return backend_queue_new(name);
+}
+
+static const struct backend_functions functions = {
+    .close = backend_close,
+    .queue_new = queue_new,
+    .queue_free = backend_queue_free,
+    .perform = backend_perform,
+    .keep_up = backend_keep_up,
+    .tidy = backend_tidy,
+    .copy = backend_copy,
+};
+
+struct opened_backend sqlite_open(const char *path, struct backend_contents *contents,
                              struct buffer *error)
 {
     /* The statistics cost a lock for each allocation. This does nothing once SQLite is in use. */
@@ -217,28 +253,8 @@ struct backend *backend_open(const char *path, struct backend_contents *contents
         format_explain_failure(&db->sql);
         buffer_printf(error, "cannot use the database %s: %s", path, db->sql.message);
         backend_close(db);
-        return NULL;
+        return (struct opened_backend){.functions = &functions};
     }
     sqlite3_db_config(db->sql.connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-    return db;
-}
-
-void backend_close(struct backend *db)
-{
-    if (!db)
-        return;
-    sql_close(&db->sql);
-    rows_close(db);
-    HASH_CLEAR(hh, db->queues_by_id);
-    buffer_free(&db->damaged);
-    if (db->folder >= 0)
-        close(db->folder);
-    free(db->trouble);
-    free(db->path);
-    free(db);
-}
-
-char *backend_copy(const struct backend *db, const char *path)
-{
-    return format_copy(db->path, path);
+    return (struct opened_backend){.functions = &functions, .self = db};
 }

@@ -7,8 +7,6 @@
 
 /* A larger payload goes into `payloads`, where changes to its task do not rewrite it. */
 #define INLINE_PAYLOAD_BYTES 1024
-/* The stored state of a queued task that is behind its key. It sorts after every other. */
-#define BEHIND_KEY 8
 
 #define INSERT_SIZES 3
 #define INSERT_WIDTHS 3
@@ -84,11 +82,6 @@ static inline struct row *row_of(struct store_row *row)
     return (struct row *)row;
 }
 
-static inline int stored_state(const struct task_record *task)
-{
-    return task->behind_key ? BEHIND_KEY : (int)task->state;
-}
-
 static inline enum table table_of(enum task_state state)
 {
     return state > TASK_FAILED ? TABLE_FINISHED : TABLE_TASKS;
@@ -99,17 +92,12 @@ static inline bool has_separate_payload(const struct task_record *task)
     return task->payload_size > INLINE_PAYLOAD_BYTES && task->state != TASK_SUCCEEDED;
 }
 
-static inline void push(struct buffer *array, const void *item, size_t size)
-{
-    buffer_append(array, item, size);
-    if (array->failed)
-        out_of_memory();
-}
-
 /* sql_backend.c. Takes over `trouble`. */
 void set_trouble(struct backend *db, char *trouble);
 
 /* sql_counts.c */
+struct store_queue *backend_queue_new(const char *name);
+void backend_queue_free(struct store_queue *queue);
 void counts_load(struct backend *db, struct store_queue **queues);
 /* Gives the counts for changing. The queue has an id afterwards. */
 struct store_counts *counts_change(struct backend *db, struct store_queue *queue);
@@ -180,6 +168,8 @@ operation perform_append, perform_settle, perform_remove, perform_mark_cancellin
 /* sql_disk.c */
 #define ROOM_UNKNOWN INT64_MIN
 
+void backend_keep_up(void *self);
+bool backend_tidy(void *self);
 void disk_watch(struct backend *db);
 /* Whether that many bytes of new tasks still leave room for outcomes. If not, sets the trouble. */
 bool disk_take_room(struct backend *db, uint64_t bytes);

@@ -127,16 +127,18 @@ static void shrink_a_little(struct backend *db)
         disk_checkpoint(db);
 }
 
-void backend_keep_up(struct backend *db)
+void backend_keep_up(void *self)
 {
+    struct backend *db = self;
     if (db->log_pages >= CHECKPOINT_PAGES || (db->log_stuck && db->log_pages)) {
         disk_checkpoint(db);
         shrink_a_little(db);
     }
 }
 
-bool backend_tidy(struct backend *db)
+bool backend_tidy(void *self)
 {
+    struct backend *db = self;
     if (db->written)
         shrink_a_little(db);
     return db->shrinking;

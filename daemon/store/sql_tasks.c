@@ -112,12 +112,10 @@ enum store_status perform_find_unique(struct backend *db, struct store_op *op)
 
 static enum store_status check_limits(struct backend *db, const struct store_op *op)
 {
-    const struct store_counts *counts = &queue_of(op->queue)->counts;
+    enum store_status verdict = backlog_verdict(&queue_of(op->queue)->counts, op);
+    if (verdict != STORE_OK)
+        return verdict;
     size_t size = blob_slice(op->task->payload).size;
-    if (counts->ready + counts->delayed + counts->behind_key >= op->append.backlog)
-        return STORE_BACKLOG_FULL;
-    if (counts->backlog_bytes + size > op->append.backlog_bytes)
-        return STORE_BACKLOG_BYTES_FULL;
     size_t keys = blob_slice(op->task->key).size + blob_slice(op->task->unique).size;
     return disk_take_room(db, ROW_OVERHEAD_BYTES + size + 2 * keys) ? STORE_OK : STORE_DISK_FULL;
 }

@@ -9,7 +9,6 @@
 #include "daemon/base/log.h"
 #include "daemon/store/committer.h"
 
-#define ID_BLOCK 10000000
 /* A smaller difference between the clocks is not worth a write. */
 #define CLOCK_JUMP_MS 500
 #define PROBE_INTERVAL SECOND
@@ -21,10 +20,12 @@ struct named_queue {
 
 struct store {
     struct loop *loop;
-    struct backend *backend;
+    struct opened_backend backend;
     struct committer *committer;
     struct backend_contents contents; /* its `meta` follows what is on disk */
     struct named_queue *queues_by_name;
+    void (*found_queue)(void *context, const char *name);
+    void *found_context;
 
     struct op_list submitted;
     struct loop_call hand_over;
@@ -133,14 +134,46 @@ static void take_trouble(struct store *store, struct batch *batch)
         timer_advance(store->loop, &store->probe, loop_now(store->loop) + PROBE_INTERVAL);
 }
 
+static void index_queue(struct store *store, struct store_queue *queue)
+{
+    struct named_queue *named = NEW(struct named_queue);
+    named->queue = queue;
+    queue->indexed = true;
+    HASH_ADD_KEYPTR(hh, store->queues_by_name, queue->name, strlen(queue->name), named);
+}
+
+static void add_queue(struct store *store, struct store_queue *queue)
+{
+    LL_PREPEND(store->contents.queues, queue);
+    index_queue(store, queue);
+}
+
+static void take_meta(struct store *store, struct store_meta meta)
+{
+    /* The ids in between are other hosts'. */
+    if (meta.reserved_ids > store->contents.meta.reserved_ids + ID_BLOCK)
+        store->last_id = meta.reserved_ids - ID_BLOCK;
+    store->contents.meta = meta;
+}
+
+static void take_counts(struct store *store, const struct counts_change *change)
+{
+    change->queue->counts = change->counts;
+    if (change->queue->indexed)
+        return;
+    add_queue(store, change->queue);
+    if (store->found_queue)
+        store->found_queue(store->found_context, change->queue->name);
+}
+
 static void take_outcome(struct store *store, struct batch *batch)
 {
     take_trouble(store, batch);
     if (batch->meta_saved)
-        store->contents.meta = batch->meta;
+        take_meta(store, batch->meta);
     const struct counts_change *changes = (const struct counts_change *)batch->changes.data;
     for (size_t i = 0; i < batch->changes.size / sizeof *changes; i++)
-        changes[i].queue->counts = changes[i].counts;
+        take_counts(store, &changes[i]);
 }
 
 static void complete_batch(void *context, struct batch *batch)
@@ -198,22 +231,14 @@ uint64_t store_next_id(struct store *store)
     return store->last_id;
 }
 
-static void index_queue(struct store *store, struct store_queue *queue)
-{
-    struct named_queue *named = NEW(struct named_queue);
-    named->queue = queue;
-    HASH_ADD_KEYPTR(hh, store->queues_by_name, queue->name, strlen(queue->name), named);
-}
-
 struct store_queue *store_queue(struct store *store, const char *name)
 {
     struct named_queue *named;
     HASH_FIND_STR(store->queues_by_name, name, named);
     if (named)
         return named->queue;
-    struct store_queue *queue = backend_queue_new(name);
-    LL_PREPEND(store->contents.queues, queue);
-    index_queue(store, queue);
+    struct store_queue *queue = store->backend.functions->queue_new(store->backend.self, name);
+    add_queue(store, queue);
     return queue;
 }
 
@@ -222,20 +247,44 @@ struct store_queue *store_queues(struct store *store)
     return store->contents.queues;
 }
 
+void store_on_new_queue(struct store *store, void (*found)(void *context, const char *name),
+                        void *context)
+{
+    store->found_queue = found;
+    store->found_context = context;
+}
+
+struct lease *store_lease(const struct store *store)
+{
+    return store->backend.lease;
+}
+
+void store_notes_free(struct note *notes)
+{
+    struct note *note, *next;
+    LL_FOREACH_SAFE(notes, note, next) {
+        free(note->name);
+        blob_unref(note->value);
+        free(note);
+    }
+}
+
 void store_each_note(struct store *store,
                      void (*visit)(void *context, const char *name, struct slice value),
                      void *context)
 {
     struct note *note;
     LL_FOREACH(store->contents.notes, note) {
-        visit(context, note->name, blob_slice(note->value));
+        if (note->value)
+            visit(context, note->name, blob_slice(note->value));
     }
 }
 
 static void *run_backup(void *argument)
 {
     struct backup *backup = argument;
-    backup->error = backend_copy(backup->store->backend, backup->path);
+    const struct opened_backend *backend = &backup->store->backend;
+    backup->error = backend->functions->copy(backend->self, backup->path);
     loop_post(backup->store->loop, &backup->call);
     return NULL;
 }
@@ -277,7 +326,7 @@ static void reserve_first_ids(struct store *store)
 {
     store->last_id = store->contents.meta.reserved_ids;
     struct batch batch = {.save_meta = true, .meta = wanted_meta(store)};
-    backend_perform(store->backend, &batch);
+    store->backend.functions->perform(store->backend.self, &batch);
     take_outcome(store, &batch);
     buffer_free(&batch.changes);
 }
@@ -301,20 +350,39 @@ static bool start(struct store *store)
     return store->committer;
 }
 
-struct store *store_open(struct loop *loop, const char *path, struct buffer *error)
+static struct store *store_new(struct loop *loop)
 {
     struct store *store = NEW(struct store);
     store->loop = loop;
     store->hand_over.run = hand_over;
     store->probe.fire = probe;
     store->clock_jump = (struct watch){.ready = clock_jumped, .fd = -1};
-    store->backend = backend_open(path, &store->contents, error);
-    if (store->backend && start(store))
+    return store;
+}
+
+static struct store *start_or_close(struct store *store, const char *name, struct buffer *error)
+{
+    if (store->backend.self && start(store))
         return store;
-    if (store->backend)
-        buffer_printf(error, "cannot start the store for %s: %s", path, strerror(errno));
+    if (store->backend.self)
+        buffer_printf(error, "cannot start the store for %s: %s", name, strerror(errno));
     store_close(store);
     return NULL;
+}
+
+struct store *store_open(struct loop *loop, const char *path, struct buffer *error)
+{
+    struct store *store = store_new(loop);
+    store->backend = sqlite_open(path, &store->contents, error);
+    return start_or_close(store, path, error);
+}
+
+struct store *store_open_shared(struct loop *loop, const char *url, const char *name,
+                                const struct lease_terms *terms, struct buffer *error)
+{
+    struct store *store = store_new(loop);
+    store->backend = postgres_open(url, name, terms, &store->contents, error);
+    return start_or_close(store, name, error);
 }
 
 static void free_contents(struct store *store)
@@ -327,14 +395,9 @@ static void free_contents(struct store *store)
     }
     struct store_queue *queue, *next_queue;
     LL_FOREACH_SAFE(store->contents.queues, queue, next_queue) {
-        backend_queue_free(queue);
+        store->backend.functions->queue_free(queue);
     }
-    struct note *note, *next_note;
-    LL_FOREACH_SAFE(store->contents.notes, note, next_note) {
-        free(note->name);
-        blob_unref(note->value);
-        free(note);
-    }
+    store_notes_free(store->contents.notes);
 }
 
 void store_close(struct store *store)
@@ -342,7 +405,8 @@ void store_close(struct store *store)
     if (!store)
         return;
     committer_stop(store->committer);
-    backend_close(store->backend);
+    if (store->backend.self)
+        store->backend.functions->close(store->backend.self);
     loop_cancel_deferred(store->loop, &store->hand_over);
     timer_set(store->loop, &store->probe, NEVER);
     loop_unwatch(store->loop, &store->clock_jump);

@@ -3,6 +3,9 @@
  * same order, each exactly once and only after the sync. An operation sees the effects of those
  * before it. Nothing is written when a task starts: after a crash it is simply queued still.
  *
+ * A shared store serves many hosts. There a fetch claims its tasks for this host, under a lease,
+ * and what the others do arrives as news.
+ *
  * Every function here is for the loop thread, and only store_open() and store_close() wait. */
 #pragma once
 
@@ -29,6 +32,7 @@ struct store_queue {
     const char *name;
     struct store_counts counts; /* as of the commit whose operations are being completed */
     void *user;
+    bool indexed; /* the store's */
     struct store_queue *next;
 };
 
@@ -49,6 +53,20 @@ enum store_status {
     STORE_BACKLOG_BYTES_FULL, /* append: by bytes */
     STORE_DISK_FULL,          /* nothing was written */
     STORE_ERROR,              /* a write may yet turn up after a crash; repeating it is safe */
+    STORE_LOST,               /* settle, remove: the claim has ended, or is another host's */
+    STORE_CANCELLING,         /* settle: another host has cancelled it, and it must end so */
+};
+
+struct note {
+    char *name;
+    struct blob *value; /* NULL if it has been deleted */
+    struct note *next;
+};
+
+/* The arrays of ids in operations. */
+struct store_ids {
+    uint64_t *items;
+    size_t count;
 };
 
 /* Below, "releases" means: adds to `rows` each task that became ready or delayed as a side effect.
@@ -73,7 +91,8 @@ enum store_op_kind {
     /* Makes task `id` ready and releases it, if it has failed (its attempts start again, without a
      * deadline), or if it is delayed and `requeue.even_delayed`. */
     STORE_REQUEUE,
-    /* Reads ready tasks in queue order (rank: priority and id), with payloads and last errors. */
+    /* Reads ready tasks in queue order (rank: priority and id), with payloads and last errors.
+     * A shared store claims them, and always starts from the first that nobody has claimed. */
     STORE_FETCH,
     /* Does a bounded share of what time brings: releases delayed tasks that are due, lists in
      * `sweep.overdue` unfinished tasks past their deadline (without ending them), and deletes
@@ -93,6 +112,10 @@ enum store_op_kind {
     STORE_FIND_UNIQUE,
     /* Sets a note, or deletes it if the value is NULL. */
     STORE_PUT_NOTE,
+    /* Shared: frees the claims of hosts whose leases have ended, and fills in `news`. */
+    STORE_NEWS,
+    /* Shared: reads those of `watch.ids` that have ended or had more than `watch.attempts`. */
+    STORE_WATCH,
 };
 
 /* Where a listing goes on; zeroed for its start. */
@@ -122,6 +145,9 @@ struct store_op {
             bool was_ready; /* it is stored as ready and `task` is whole, which saves a read */
         } settle;
         struct {
+            bool only_if_claimed;
+        } mark;
+        struct {
             bool even_delayed;
         } requeue;
         struct {
@@ -131,6 +157,8 @@ struct store_op {
             uint32_t count;
             uint64_t bytes; /* at least one task is read, whatever its size */
             bool more;      /* out */
+            /* Shared: first gives back this host's claims in the queue, but for these. */
+            const struct store_ids *keep_only;
         } fetch;
         struct {
             int64_t now_ms, keep_ms;
@@ -155,7 +183,18 @@ struct store_op {
         struct {
             const char *name;
             const struct blob *value;
+            bool numbered; /* if another host has used the number that ends `name`, take the next */
         } note;
+        struct {
+            int64_t notes_version;       /* in and out; 0 is before all notes */
+            struct note *notes;          /* out: those changed since, oldest first */
+            struct store_ids cancelling; /* out: among this host's claims */
+            struct blob *hosts;          /* out: a JSON list of their reports, each with an id */
+        } news;                          /* what comes out is for `done` to free */
+        struct {
+            struct store_ids ids, attempts;
+            struct store_ids gone; /* out: for `done` to free */
+        } watch;
     };
 
     struct store_op *next; /* the store's */
@@ -164,6 +203,16 @@ struct store_op {
 /* Opens or creates the database and migrates it. The caller holds the database's lock. Returns
  * NULL with the reason in `error`, leaving a file that it refuses untouched. */
 struct store *store_open(struct loop *loop, const char *path, struct buffer *error);
+
+struct lease_terms {
+    int64_t length_ns;
+    const char *report; /* a JSON object about this host */
+    int timer;          /* a timerfd, which is kept set to shortly before the lease's end */
+};
+
+/* The same for the PostgreSQL database at `url`. Messages call it `name`. */
+struct store *store_open_shared(struct loop *loop, const char *url, const char *name,
+                                const struct lease_terms *terms, struct buffer *error);
 /* For when store_idle() holds. Takes NULL. */
 void store_close(struct store *store);
 /* Whether every operation and backup has completed. */
@@ -172,6 +221,7 @@ bool store_idle(const struct store *store);
 /* The operation is handed over, together with its neighbours, before the loop next waits. */
 void store_submit(struct store *store, struct store_op *op);
 void store_rows_free(struct store_row *rows);
+void store_notes_free(struct note *notes);
 /* Names the cause of the latest STORE_DISK_FULL or STORE_ERROR, and the file or disk. NULL while
  * all is well; the store finds out by itself when it is again. */
 const char *store_trouble(const struct store *store);
@@ -180,9 +230,16 @@ const char *store_trouble(const struct store *store);
 struct store_queue *store_queue(struct store *store, const char *name);
 struct store_queue *store_queues(struct store *store);
 
-/* A larger id than any before it, across restarts too. Returns 0 in the rare case that the
+/* Has `found` hear of each queue that another host adds, before any of its tasks is handed out. */
+void store_on_new_queue(struct store *store, void (*found)(void *context, const char *name),
+                        void *context);
+
+/* A larger id than any before it on this host, across restarts too. Returns 0 in the rare case that the
  * reserved ids are used up because the disk has long been failing. */
 uint64_t store_next_id(struct store *store);
+
+/* NULL unless the store is shared. */
+struct lease *store_lease(const struct store *store);
 
 /* Notes are small named values, such as pauses. Visits those that were there at opening. */
 void store_each_note(struct store *store,

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <postgresql/libpq-fe.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -24,6 +25,21 @@ static struct owned *own(struct harness *h)
     return owned;
 }
 
+static void run_in_postgres(const struct harness *h, const char *text)
+{
+    PGconn *connection = PQconnectdb(h->url);
+    PGresult *result = PQexec(connection, text);
+    assert_string_equal(PQerrorMessage(connection), "");
+    PQclear(result);
+    PQfinish(connection);
+}
+
+/* Quicker than a new schema for each test. */
+#define EMPTY_THE_DATABASE                                                                         \
+    "SET search_path = executord; DO $$ BEGIN IF to_regclass('tasks') IS NOT NULL THEN"            \
+    " DELETE FROM tasks; DELETE FROM finished; DELETE FROM unique_keys; DELETE FROM counts;"       \
+    " DELETE FROM notes; END IF; END $$"
+
 int harness_setup(void **state)
 {
     shim_reset();
@@ -32,6 +48,9 @@ int harness_setup(void **state)
     assert_non_null(mkdtemp(h->folder));
     h->path = format_string("%s/tasks.db", h->folder);
     h->loop = loop_new();
+    h->url = getenv("TEST_POSTGRES_URL");
+    if (h->url)
+        run_in_postgres(h, EMPTY_THE_DATABASE);
     open_store(h);
     return 0;
 }
@@ -90,7 +109,9 @@ void write_file(const char *path, long offset, const void *data, size_t size)
 const char *try_open(struct harness *h)
 {
     struct buffer error = {0};
-    h->store = store_open(h->loop, h->path, &error);
+    struct lease_terms terms = {10 * MINUTE, "{}", .timer = -1};
+    h->store = h->url ? store_open_shared(h->loop, h->url, "test", &terms, &error)
+                      : store_open(h->loop, h->path, &error);
     if (h->store) {
         h->queue = store_queue(h->store, "mail");
         return NULL;
@@ -232,7 +253,9 @@ struct store_op *settle_op(struct harness *h, const struct task_record *task, en
 
 struct store_op *fetch_op(struct harness *h, uint32_t count)
 {
+    static const struct store_ids none;
     struct store_op *op = new_op(h, STORE_FETCH);
+    op->fetch.keep_only = &none;
     op->fetch.from_start = true;
     op->fetch.count = count;
     op->fetch.bytes = UINT64_MAX;

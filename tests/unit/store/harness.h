@@ -16,6 +16,7 @@
 
 struct harness {
     char *folder, *path;
+    const char *url; /* from TEST_POSTGRES_URL: the store is there, and not at `path` */
     struct loop *loop;
     struct store *store;
     struct store_queue *queue;

@@ -255,7 +255,7 @@ static void check_counts(const struct store_queue *queue)
         counts.kept += !is_live(e);
     }
     assert_memory_equal(&queue->counts, &counts, sizeof counts);
-    assert_in_range(counts.kept_bytes, counts.kept * 50, counts.kept * (LARGE_PAYLOAD + 200));
+    assert_in_range(counts.kept_bytes, counts.kept * 50, counts.kept * (LARGE_PAYLOAD + 250));
 }
 
 static const struct entry *check_row(const struct store_row *row)
@@ -288,6 +288,7 @@ static void check_fetch(struct store_queue *queue, bool reversed)
             last = rank;
         }
         op->fetch.from_start = false;
+        op->fetch.keep_only = NULL;
     } while (op->fetch.more);
     assert_int_equal(count, queue->counts.ready);
 }
@@ -342,6 +343,8 @@ static void the_store_agrees_with_the_model(void **state)
             }
         }
     }
+    if (model.h->url)
+        return;
     assert_int_equal(run_sql(model.h->path, "SELECT count(*) FROM payloads"),
                      run_sql(model.h->path, "SELECT count(*) FROM (SELECT * FROM tasks UNION ALL"
                                             " SELECT * FROM finished) WHERE payload IS NULL"

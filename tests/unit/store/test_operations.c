@@ -74,7 +74,8 @@ static void only_success_drops_the_payload(void **state)
         }
     }
     assert_memory_equal(&h->queue->counts, &(struct store_counts){0}, sizeof h->queue->counts);
-    assert_int_equal(run_sql(h->path, "SELECT count(*) FROM payloads"), 0);
+    if (!h->url)
+        assert_int_equal(run_sql(h->path, "SELECT count(*) FROM payloads"), 0);
 }
 
 static void writes_can_be_repeated(void **state)
@@ -263,6 +264,8 @@ static void a_batch_syncs_once_and_reads_do_not(void **state)
     }
     assert_int_equal(count_rows(run_ok(h, fetch_op(h, 1000))->rows), 100);
     assert_int_equal(completions, 100);
+    if (h->url) /* Only SQLite's syncs can be counted. */
+        return;
     assert_int_equal(shim_syncs(), before + 1);
 
     submit(h, sweep_op(h, FUTURE_MS, 0, 0));
@@ -275,10 +278,10 @@ static void a_batch_syncs_once_and_reads_do_not(void **state)
 static void ids_rise_past_blocks_and_restarts(void **state)
 {
     struct harness *h = *state;
-    uint64_t last = 0;
+    uint64_t before = h->url ? store_next_id(h->store) - 1 : 0, last = before + (h->url != NULL);
     for (uint64_t id; (id = store_next_id(h->store)) == last + 1;)
         last = id;
-    assert_int_equal(last, 10000000); /* the loop has had no turn to reserve more */
+    assert_int_equal(last - before, 10000000); /* the loop has had no turn to reserve more */
     run_ok(h, fetch_op(h, 1));
     assert_int_equal(store_next_id(h->store), last + 1);
     reopen(h);

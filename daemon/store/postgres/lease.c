@@ -1,0 +1,217 @@
+/* The lease's thread. Its connection runs nothing that waits for a batch.
+ *
+ * Notifications say only that there is news. They are sent from here, after the commit: inside it
+ * they would make all hosts take turns at syncing. One that is lost delays the news only until the
+ * next renewal. */
+#include <errno.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "daemon/base/log.h"
+#include "daemon/store/committer.h"
+#include "daemon/store/postgres/postgres.h"
+
+/* Shares of the lease, counted from before the renewal was sent. */
+#define RENEW_AT 0.2
+#define STOP_WORK_AT 0.8
+#define KILL_HANDLERS_AT 0.85
+
+#define RETRY_INTERVAL (200 * MILLISECOND)
+#define ANNOUNCEMENT_GAP (4 * MILLISECOND)
+#define LEAST_PATIENCE (2 * SECOND)
+
+struct lease {
+    int64_t length_ns;
+    int timer, news, wake;
+    pthread_t thread;
+    _Atomic uint32_t id;
+    _Atomic int64_t end_ns;
+    atomic_bool announcing, reporting, stopping;
+
+    pthread_mutex_t report_lock;
+    char *report;
+
+    /* The thread's own. */
+    struct link link;
+    int64_t renew_ns, announce_ns;
+};
+
+uint32_t lease_id(const struct lease *lease)
+{
+    return lease->id;
+}
+
+int64_t lease_end_ns(const struct lease *lease)
+{
+    return lease->end_ns;
+}
+
+bool lease_covers(const struct lease *lease, uint32_t claim)
+{
+    /* In this order, because a new lease sets its id before its end. */
+    return clock_now_ns() < lease->end_ns && claim == lease->id;
+}
+
+int lease_news_fd(const struct lease *lease)
+{
+    return lease->news;
+}
+
+static void request(struct lease *lease, atomic_bool *flag)
+{
+    if (!atomic_exchange(flag, true))
+        eventfd_write(lease->wake, 1);
+}
+
+void lease_announce(struct lease *lease)
+{
+    request(lease, &lease->announcing);
+}
+
+void lease_report(struct lease *lease, const char *report)
+{
+    pthread_mutex_lock(&lease->report_lock);
+    free(lease->report);
+    lease->report = must(strdup(report));
+    pthread_mutex_unlock(&lease->report_lock);
+    request(lease, &lease->reporting);
+}
+
+static int64_t after(const struct lease *lease, int64_t start_ns, double share)
+{
+    return start_ns + (int64_t)((double)lease->length_ns * share);
+}
+
+static void set_end(struct lease *lease, int64_t end_ns, int64_t kill_ns)
+{
+    struct itimerspec kill = {.it_value = clock_timespec(kill_ns)};
+    timerfd_settime(lease->timer, TFD_TIMER_ABSTIME, &kill, NULL);
+    lease->end_ns = end_ns;
+}
+
+/* Leaves `renew_ns` in the past if the lease turns out to have ended. */
+static void renew(struct lease *lease)
+{
+    bool reported = atomic_exchange(&lease->reporting, false);
+    if (!lease->link.connection && link_connect(&lease->link))
+        link_script(&lease->link, "LISTEN executord");
+    int64_t start_ns = clock_now_ns();
+    bool fresh = start_ns >= lease->end_ns;
+    struct parameters parameters = {0};
+    put_number(&parameters, fresh ? 0 : lease->id);
+    put_number(&parameters, lease->length_ns / MILLISECOND);
+    pthread_mutex_lock(&lease->report_lock);
+    put_text(&parameters, lease->report);
+    pthread_mutex_unlock(&lease->report_lock);
+    struct fields answer = link_ask(&lease->link, "SELECT * FROM renew($1, $2, $3)", &parameters);
+    uint32_t id = (uint32_t)next_number(&answer);
+    int64_t now_ns = clock_now_ns(), others_ns = next_number(&answer) * MILLISECOND;
+
+    lease->renew_ns = lease->link.failure ? now_ns + RETRY_INTERVAL : 0;
+    if (lease->link.failure)
+        return;
+    if (!id || (!fresh && now_ns >= lease->end_ns)) {
+        set_end(lease, 0, 1);
+        return;
+    }
+    if (fresh && lease->id)
+        log_info("this host has a lease again");
+    lease->id = id;
+    set_end(lease, after(lease, start_ns, STOP_WORK_AT), after(lease, start_ns, KILL_HANDLERS_AT));
+    /* Also just after another host's lease would end, so that its tasks move at once. */
+    lease->renew_ns = MIN(after(lease, start_ns, RENEW_AT),
+                          now_ns + (others_ns > 0 ? others_ns + MILLISECOND : RETRY_INTERVAL));
+    if (fresh || reported)
+        lease->announcing = true;
+}
+
+static void announce(struct lease *lease)
+{
+    lease->announcing = false;
+    lease->announce_ns = clock_now_ns() + ANNOUNCEMENT_GAP;
+    link_ask(&lease->link, "SELECT pg_notify('executord', '')", NULL);
+}
+
+static void pass_notifications_on(struct lease *lease)
+{
+    PGconn *connection = lease->link.connection;
+    bool any = false;
+    for (PGnotify *notification; (notification = PQnotifies(connection)); PQfreemem(notification))
+        any |= notification->be_pid != PQbackendPID(connection);
+    if (any)
+        eventfd_write(lease->news, 1);
+}
+
+static void await_work(struct lease *lease)
+{
+    struct link *link = &lease->link;
+    int64_t until_ns = lease->renew_ns;
+    if (!link->connection)
+        until_ns = MIN(until_ns, clock_now_ns() + RETRY_INTERVAL);
+    else if (lease->announcing)
+        until_ns = MIN(until_ns, lease->announce_ns);
+    struct pollfd fds[] = {{lease->wake, POLLIN, 0}, {PQsocket(link->connection), POLLIN, 0}};
+    poll(fds, COUNT_OF(fds), clock_poll_timeout(until_ns, clock_now_ns()));
+    eventfd_t ignored;
+    if (fds[0].revents)
+        eventfd_read(lease->wake, &ignored);
+    if (fds[1].revents && !PQconsumeInput(link->connection))
+        link_close(link);
+}
+
+static void *run(void *argument)
+{
+    struct lease *lease = argument;
+    for (; !lease->stopping; await_work(lease)) {
+        if (!lease->link.connection || lease->reporting || clock_now_ns() >= lease->renew_ns) {
+            renew(lease);
+            eventfd_write(lease->news, 1);
+        }
+        if (lease->link.connection && lease->announcing && clock_now_ns() >= lease->announce_ns)
+            announce(lease);
+        pass_notifications_on(lease);
+    }
+    return NULL;
+}
+
+static void lease_free(struct lease *lease)
+{
+    link_close(&lease->link);
+    close(lease->news);
+    close(lease->wake);
+    free(lease->report);
+    free(lease);
+}
+
+struct lease *lease_start(const char *url, const struct lease_terms *terms, struct buffer *error)
+{
+    struct lease *lease = NEW(struct lease);
+    *lease = (struct lease){
+        .length_ns = terms->length_ns,
+        .timer = terms->timer,
+        .news = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK),
+        .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+        .report_lock = PTHREAD_MUTEX_INITIALIZER,
+        .report = must(strdup(terms->report)),
+        .link = {.url = url, .patience_ns = MAX(terms->length_ns / 4, LEAST_PATIENCE)},
+    };
+    int failure = lease->news < 0 || lease->wake < 0 ? errno : 0;
+    if (!failure)
+        renew(lease);
+    if (!failure && !lease->link.failure &&
+        !(failure = store_thread_start(&lease->thread, "lease", run, lease)))
+        return lease;
+    buffer_append_string(error, lease->link.failure ?: strerror(failure));
+    lease_free(lease);
+    return NULL;
+}
+
+void lease_stop(struct lease *lease)
+{
+    request(lease, &lease->stopping);
+    pthread_join(lease->thread, NULL);
+    lease_free(lease);
+}

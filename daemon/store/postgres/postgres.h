@@ -1,0 +1,70 @@
+/* What the files of the PostgreSQL backend share. The operations themselves are functions in
+ * schema/postgresql/. Unless it says otherwise, all of it belongs to the store's thread. */
+#pragma once
+
+#include <pthread.h>
+
+#include "daemon/store/lease.h"
+#include "daemon/store/postgres/link.h"
+
+struct shared_queue {
+    struct store_queue public; /* the loop's, except for the name */
+    struct store_counts read;  /* at the last commit, over all hosts */
+    struct store_counts expected; /* those, and what the current batch has appended */
+    bool reported;
+    UT_hash_handle hh;
+};
+
+struct postgres {
+    char *url, *name;
+    struct link link;
+    int64_t reconnect_ns; /* no sooner */
+    struct lease *lease;
+    uint64_t reserved_ids;
+    uint64_t claimed_since_vacuum;
+    struct unsaved_note *unsaved_notes;
+
+    pthread_mutex_t queues_lock; /* guards the table, to which any thread may add */
+    struct shared_queue *queues;
+
+    /* The batch that is being performed. */
+    struct batch *batch;
+    uint32_t host;
+    struct buffer calls;           /* struct call */
+    struct buffer called;          /* struct store_op *, in the order of the calls */
+    struct buffer appends, successes; /* struct store_op *, held back to share a call */
+    uint64_t held_bytes;
+    bool changed; /* something that other hosts may wait for */
+};
+
+/* One statement, for `count` operations from `first` on in `called`. */
+struct call {
+    size_t result, first, count;
+};
+
+static inline struct shared_queue *shared_queue_of(struct store_queue *queue)
+{
+    return CONTAINER_OF(queue, struct shared_queue, public);
+}
+
+/* queues.c */
+struct store_queue *queue_named(void *self, const char *name);
+void queue_free(struct store_queue *queue);
+size_t counts_send(struct postgres *db);
+void counts_take(struct postgres *db, const PGresult *result);
+/* Starts a try at a batch from the counts that were last read. */
+void counts_expect_afresh(struct postgres *db);
+
+/* calls.c */
+void calls_begin(struct postgres *db);
+void calls_add(struct postgres *db, struct store_op *op);
+void calls_flush(struct postgres *db);
+
+/* replies.c. After the commit: fills in the outputs of the operations. */
+void replies_take(struct postgres *db);
+
+/* lease.c. Returns once it has a lease; or NULL, with the reason in `error`. */
+struct lease *lease_start(const char *url, const struct lease_terms *terms, struct buffer *error);
+/* Tells the other hosts that there is news. Any thread. */
+void lease_announce(struct lease *lease);
+void lease_stop(struct lease *lease);

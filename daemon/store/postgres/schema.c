@@ -1,0 +1,57 @@
+/* Creates and migrates the schema. Hosts that start together take turns. */
+#include "daemon/base/log.h"
+#include "daemon/store/postgres/link.h"
+
+/* Entry N takes format N to N + 1. */
+static const char *const migrations[] = {
+#include "postgresql_migrations.inc"
+};
+
+#define OLDEST_SERVER 140000
+
+static int64_t stored_format(struct link *link)
+{
+    struct fields table =
+        link_ask(link,
+                 "SELECT count(*) FROM pg_tables WHERE schemaname = 'executord'"
+                 " AND tablename = 'format'",
+                 NULL);
+    if (!next_number(&table))
+        return 0;
+    struct fields format = link_ask(link, "SELECT version FROM format", NULL);
+    return next_number(&format);
+}
+
+/* A script is one transaction. */
+static void migrate_from(struct link *link, size_t format)
+{
+    struct buffer script = {0};
+    if (format == 0)
+        buffer_append_string(&script,
+                             "DO $$ BEGIN IF to_regnamespace('executord') IS NULL THEN"
+                             " CREATE SCHEMA executord; END IF; END $$;"
+                             "CREATE TABLE format AS SELECT 0::bigint AS version;");
+    for (size_t i = format; i < COUNT_OF(migrations); i++)
+        buffer_append_string(&script, migrations[i]);
+    buffer_printf(&script, "UPDATE format SET version = %zu", COUNT_OF(migrations));
+    if (link_script(link, buffer_string(&script)) && format == 0)
+        log_info("created the schema executord in the database %s", PQdb(link->connection));
+    buffer_free(&script);
+}
+
+bool link_connect_and_migrate(struct link *link)
+{
+    if (link_connect(link) && PQserverVersion(link->connection) < OLDEST_SERVER)
+        link_fail(link, "it needs PostgreSQL 14 or later");
+    link_script(link, "SELECT pg_advisory_lock(hashtext('executord format'), 0)");
+    size_t format = stored_format(link);
+    if (format > COUNT_OF(migrations))
+        link_fail(link, "it has format %zu, and this executord knows only up to %zu; upgrade it",
+                  format, COUNT_OF(migrations));
+    else if (format < COUNT_OF(migrations))
+        migrate_from(link, format);
+    link_script(link, "SELECT pg_advisory_unlock_all()");
+    struct fields type = link_ask(link, "SELECT 'tasks'::regtype::oid::bigint", NULL);
+    link->task_type = (Oid)next_number(&type);
+    return !link->failure;
+}

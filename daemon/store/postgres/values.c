@@ -1,0 +1,193 @@
+#include "daemon/store/postgres/values.h"
+
+#include <endian.h>
+
+/* PostgreSQL's built-in types have fixed OIDs. */
+enum {
+    TYPE_BYTEA = 17,
+    TYPE_BIGINT = 20,
+    TYPE_TEXT = 25,
+};
+
+static void write_32(struct buffer *out, uint32_t number)
+{
+    number = htobe32(number);
+    push(out, &number, sizeof number);
+}
+
+/* A part of an array or a row. */
+static void write_part(struct buffer *out, const void *data, size_t size)
+{
+    write_32(out, data ? (uint32_t)size : UINT32_MAX);
+    if (data && size)
+        push(out, data, size);
+}
+
+static void write_number_part(struct buffer *out, uint64_t number)
+{
+    number = htobe64(number);
+    write_part(out, &number, sizeof number);
+}
+
+static struct buffer *add(struct parameters *parameters, Oid type)
+{
+    parameters->types[parameters->count] = type;
+    return &parameters->values[parameters->count++];
+}
+
+static void put(struct parameters *parameters, Oid type, const void *data, size_t size)
+{
+    parameters->is_null[parameters->count] = !data;
+    struct buffer *out = add(parameters, type);
+    if (data && size)
+        push(out, data, size);
+}
+
+void put_number(struct parameters *parameters, int64_t number)
+{
+    uint64_t bytes = htobe64((uint64_t)number);
+    put(parameters, TYPE_BIGINT, &bytes, sizeof bytes);
+}
+
+void put_limit(struct parameters *parameters, uint64_t limit)
+{
+    put_number(parameters, (int64_t)MIN(limit, (uint64_t)INT64_MAX / 2));
+}
+
+void put_text(struct parameters *parameters, const char *text)
+{
+    put(parameters, TYPE_TEXT, text, text ? strlen(text) : 0);
+}
+
+void put_bytes(struct parameters *parameters, const void *data, size_t size)
+{
+    put(parameters, TYPE_BYTEA, data, size);
+}
+
+void put_blob(struct parameters *parameters, const struct blob *blob)
+{
+    put_bytes(parameters, blob ? blob->data : NULL, blob_slice(blob).size);
+}
+
+static struct buffer *add_array(struct parameters *parameters, Oid element, size_t count)
+{
+    struct buffer *out = add(parameters, 0);
+    write_32(out, 1); /* dimensions */
+    write_32(out, 0); /* no NULLs */
+    write_32(out, element);
+    write_32(out, (uint32_t)count);
+    write_32(out, 1); /* the first index */
+    return out;
+}
+
+void put_numbers(struct parameters *parameters, const uint64_t *numbers, size_t count)
+{
+    struct buffer *out = add_array(parameters, TYPE_BIGINT, count);
+    for (size_t i = 0; i < count; i++)
+        write_number_part(out, numbers[i]);
+}
+
+void put_texts(struct parameters *parameters, const char *const *texts, size_t count)
+{
+    struct buffer *out = add_array(parameters, TYPE_TEXT, count);
+    for (size_t i = 0; i < count; i++)
+        write_part(out, texts[i], strlen(texts[i]));
+}
+
+static void write_task(struct buffer *out, const struct store_row *row)
+{
+    const struct task_record *task = &row->record;
+    const uint64_t arrival = 0; /* the database's to give */
+    const uint64_t numbers[] = {
+        task->id,         stored_state(task), arrival,           task->claim,
+        task->owner,      task->submitted_ms, task->payload_size, task->attempts,
+        task->started_ms, task->finished_ms,  task->priority,    task->due_ms,
+        task->deadline_ms, task->cancelling,
+    };
+    const struct blob *const blobs[] = {task->key, task->unique, task->payload, task->output};
+    write_32(out, COUNT_OF(numbers) + 1 + COUNT_OF(blobs));
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        write_32(out, TYPE_BIGINT);
+        write_number_part(out, numbers[i]);
+    }
+    write_32(out, TYPE_TEXT);
+    write_part(out, row->queue->name, strlen(row->queue->name));
+    for (size_t i = 0; i < COUNT_OF(blobs); i++) {
+        write_32(out, TYPE_BYTEA);
+        write_part(out, blobs[i] ? blobs[i]->data : NULL, blob_slice(blobs[i]).size);
+    }
+}
+
+void put_task(struct parameters *parameters, const struct store_row *row)
+{
+    write_task(add(parameters, 0), row);
+}
+
+void put_tasks(struct parameters *parameters, Oid type, const struct store_row *rows, size_t count)
+{
+    struct buffer *out = add_array(parameters, type, count);
+    for (size_t i = 0; i < count; i++) {
+        size_t start = out->size;
+        write_32(out, 0);
+        write_task(out, &rows[i]);
+        uint32_t size = htobe32((uint32_t)(out->size - start - sizeof size));
+        memcpy(out->data + start, &size, sizeof size);
+    }
+}
+
+static struct slice next_field(struct fields *fields)
+{
+    int column = fields->column++;
+    if (PQgetisnull(fields->result, fields->row, column))
+        return (struct slice){0};
+    return (struct slice){PQgetvalue(fields->result, fields->row, column),
+                          (size_t)PQgetlength(fields->result, fields->row, column)};
+}
+
+int64_t next_number(struct fields *fields)
+{
+    struct slice field = next_field(fields);
+    uint64_t bytes = 0;
+    if (field.size == sizeof bytes)
+        memcpy(&bytes, field.data, sizeof bytes);
+    return (int64_t)be64toh(bytes);
+}
+
+const char *next_text(struct fields *fields)
+{
+    return next_field(fields).data;
+}
+
+struct blob *next_blob(struct fields *fields)
+{
+    struct slice field = next_field(fields);
+    return field.data ? blob_new(field.data, field.size) : NULL;
+}
+
+const char *next_task(struct fields *fields, struct task_record *task)
+{
+    task->id = next_number(fields);
+    int64_t state = next_number(fields);
+    task->behind_key = state == BEHIND_KEY;
+    task->state = task->behind_key ? TASK_QUEUED : (enum task_state)state;
+    if (state < 0 || state > BEHIND_KEY)
+        task->state = TASK_FAILED;
+    next_number(fields); /* arrival */
+    task->claim = next_number(fields);
+    task->owner = next_number(fields);
+    task->submitted_ms = next_number(fields);
+    task->payload_size = next_number(fields);
+    task->attempts = next_number(fields);
+    task->started_ms = next_number(fields);
+    task->finished_ms = next_number(fields);
+    task->priority = (int32_t)next_number(fields);
+    task->due_ms = next_number(fields);
+    task->deadline_ms = next_number(fields);
+    task->cancelling = next_number(fields);
+    const char *queue = next_text(fields);
+    task->key = next_blob(fields);
+    task->unique = next_blob(fields);
+    task->payload = next_blob(fields);
+    task->output = next_blob(fields);
+    return queue;
+}

@@ -1,0 +1,133 @@
+-- The tables. docs/postgresql.md explains them. Times are milliseconds, and 0 stands for none.
+-- States: 0 queued, 1 delayed, 3 failed, 4 succeeded, 6 expired, 7 cancelled, 8 behind its key.
+
+-- Ids start high, so that those of a SQLite backlog are still free when it is migrated.
+CREATE TABLE meta (reserved_ids bigint NOT NULL, notes_version bigint NOT NULL);
+INSERT INTO meta VALUES (1000000000000, 0);
+
+-- A deleted note stays, without a value, so that every host hears of it.
+CREATE TABLE notes (name text COLLATE "C" PRIMARY KEY, value bytea, version bigint NOT NULL);
+CREATE INDEX notes_by_version ON notes (version);
+
+-- A row for each lease. A host that has let one run out takes a new id.
+CREATE TABLE hosts (
+    id integer PRIMARY KEY GENERATED ALWAYS AS IDENTITY,
+    expires timestamptz NOT NULL,
+    report jsonb NOT NULL
+);
+
+-- Each host draws ids from a block of its own, so they tell nothing of the order accepted.
+CREATE SEQUENCE arrivals;
+
+-- The unfinished and the failed. The daemon sends and reads this row type, in binary.
+CREATE TABLE tasks (
+    id bigint PRIMARY KEY,
+    state bigint NOT NULL,
+    arrival bigint NOT NULL,
+    host bigint NOT NULL, -- that has claimed it
+    owner bigint NOT NULL,
+    submitted bigint NOT NULL,
+    payload_size bigint NOT NULL,
+    attempts bigint NOT NULL,
+    started bigint NOT NULL,
+    finished bigint NOT NULL,
+    priority bigint NOT NULL,
+    due bigint NOT NULL,
+    deadline bigint NOT NULL,
+    cancelling bigint NOT NULL,
+    queue text COLLATE "C" NOT NULL,
+    key bytea,
+    unique_key bytea,
+    payload bytea,
+    output bytea
+) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false);
+
+CREATE FUNCTION rank_of(state bigint, priority bigint, due bigint, finished bigint) RETURNS bigint
+IMMUTABLE LANGUAGE sql
+RETURN CASE state WHEN 0 THEN -priority WHEN 1 THEN due WHEN 8 THEN 0 ELSE finished END;
+
+CREATE INDEX tasks_in_order ON tasks (queue, state, rank_of(state, priority, due, finished), arrival)
+    WHERE host = 0;
+CREATE INDEX tasks_by_host ON tasks (host) WHERE host <> 0;
+CREATE INDEX tasks_cancelling ON tasks (host) WHERE cancelling <> 0;
+-- Keys are indexed by their hashes, since they may be longer than an index entry can be.
+CREATE INDEX tasks_by_key ON tasks (queue, sha256(key), state, arrival) WHERE key IS NOT NULL;
+CREATE INDEX tasks_by_deadline ON tasks (queue, deadline) WHERE deadline <> 0 AND state <> 3;
+
+-- Apart from `tasks`, which is then quick to vacuum.
+CREATE TABLE finished (LIKE tasks, PRIMARY KEY (id));
+CREATE INDEX finished_in_order ON finished (queue, state, finished, arrival);
+
+CREATE VIEW all_tasks AS SELECT * FROM tasks UNION ALL SELECT * FROM finished;
+
+CREATE TABLE unique_keys (
+    queue text COLLATE "C",
+    hash bytea,
+    id bigint NOT NULL,
+    digest bytea NOT NULL, -- of the payload
+    finished bigint NOT NULL,
+    PRIMARY KEY (queue, hash)
+);
+CREATE INDEX unique_keys_by_age ON unique_keys (queue, finished) WHERE finished <> 0;
+
+-- Each session adds to rows of its own, so that none waits for another; readers take the sums.
+-- A kind is a state, or 9 for failed tasks that have a key, or 10 for UNIQUE keys.
+CREATE TABLE counts (
+    queue text COLLATE "C",
+    kind bigint,
+    session integer,
+    tasks bigint NOT NULL,
+    bytes bigint NOT NULL,
+    PRIMARY KEY (queue, kind, session)
+) WITH (fillfactor = 10);
+
+CREATE FUNCTION tally(text, bigint, bigint, bigint, integer DEFAULT pg_backend_pid()) RETURNS void
+LANGUAGE plpgsql AS $$ BEGIN
+    INSERT INTO counts AS c (queue, kind, tasks, bytes, session) VALUES ($1, $2, $3, $4, $5)
+    ON CONFLICT (queue, kind, session) DO UPDATE SET tasks = c.tasks + $3, bytes = c.bytes + $4;
+END $$;
+
+CREATE FUNCTION kind_of(state bigint, key bytea) RETURNS bigint IMMUTABLE LANGUAGE sql
+RETURN CASE WHEN state = 3 AND key IS NOT NULL THEN 9 ELSE state END;
+
+-- What a finished task takes up, with its share of pages and indexes.
+CREATE FUNCTION kept_size(key bytea, unique_key bytea, payload bytea, output bytea) RETURNS bigint
+IMMUTABLE LANGUAGE sql
+RETURN 200::bigint + coalesce(length(key), 0) + coalesce(length(unique_key), 0)
+    + coalesce(length(payload), 0) + coalesce(length(output), 0);
+
+CREATE FUNCTION count_tasks() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE sign bigint := CASE TG_OP WHEN 'INSERT' THEN 1 ELSE -1 END;
+BEGIN
+    PERFORM tally(queue, kind_of(state, key), sign * count(*), sign * sum(
+        CASE WHEN state BETWEEN 4 AND 7 THEN kept_size(key, unique_key, payload, output)
+             ELSE payload_size END)::bigint)
+    FROM changed GROUP BY queue, kind_of(state, key);
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION count_change() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    PERFORM tally(OLD.queue, kind_of(OLD.state, OLD.key), -1, -OLD.payload_size),
+            tally(NEW.queue, kind_of(NEW.state, NEW.key), 1, NEW.payload_size);
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION count_unique_keys() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    PERFORM tally(queue, 10, CASE TG_OP WHEN 'INSERT' THEN 1 ELSE -1 END * count(*), 0)
+    FROM changed GROUP BY queue;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER added AFTER INSERT ON tasks REFERENCING NEW TABLE changed
+    EXECUTE FUNCTION count_tasks();
+CREATE TRIGGER deleted AFTER DELETE ON tasks REFERENCING OLD TABLE changed
+    EXECUTE FUNCTION count_tasks();
+CREATE TRIGGER moved AFTER UPDATE OF state ON tasks FOR EACH ROW EXECUTE FUNCTION count_change();
+CREATE TRIGGER added AFTER INSERT ON finished REFERENCING NEW TABLE changed
+    EXECUTE FUNCTION count_tasks();
+CREATE TRIGGER deleted AFTER DELETE ON finished REFERENCING OLD TABLE changed
+    EXECUTE FUNCTION count_tasks();
+CREATE TRIGGER added AFTER INSERT ON unique_keys REFERENCING NEW TABLE changed
+    EXECUTE FUNCTION count_unique_keys();
+CREATE TRIGGER deleted AFTER DELETE ON unique_keys REFERENCING OLD TABLE changed
+    EXECUTE FUNCTION count_unique_keys();

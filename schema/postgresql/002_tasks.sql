@@ -1,0 +1,253 @@
+-- The operations that move a task through its life, as daemon/store/store.h describes them.
+--
+-- Whatever concerns a KEY or a UNIQUE key, or a task that the host has not claimed, happens under
+-- its queue's lock. Plain appends, claims and plain successes take no lock but those of their rows.
+-- Writing queue || '' keeps the planner off an index that looks good only on an empty table.
+
+-- An operation answers with rows of this type: tasks, and words for anything but plain success.
+-- `item` counts from 1 through the operations that share a call.
+CREATE TYPE reply AS (item bigint, word text, number bigint, task tasks);
+
+CREATE FUNCTION say(word text, number bigint DEFAULT 0) RETURNS reply IMMUTABLE LANGUAGE sql
+RETURN ROW(1, word, number, NULL)::reply;
+
+CREATE FUNCTION give(t tasks, with_payload boolean, with_output boolean DEFAULT true,
+                     word text DEFAULT NULL) RETURNS reply IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
+    IF NOT with_payload THEN t.payload := NULL; END IF;
+    IF NOT with_output THEN t.output := NULL; END IF;
+    RETURN ROW(1::bigint, word, 0::bigint, t);
+END $$;
+
+CREATE FUNCTION lock_queue(name text) RETURNS void LANGUAGE sql
+RETURN pg_advisory_xact_lock(hashtext('executord queue'), hashtext(name));
+
+-- The task, locked after its queue; or one of NULLs.
+CREATE FUNCTION lock_task(wanted bigint) RETURNS tasks LANGUAGE plpgsql AS $$
+DECLARE t tasks;
+BEGIN
+    PERFORM lock_queue(queue) FROM all_tasks WHERE id = wanted;
+    SELECT * INTO t FROM tasks WHERE id = wanted FOR UPDATE;
+    IF NOT FOUND THEN SELECT * INTO t FROM finished WHERE id = wanted; END IF;
+    RETURN t;
+END $$;
+
+-- The task that holds the key. With no holder, the next in line.
+CREATE FUNCTION first_of_key(name text, wanted bytea) RETURNS tasks LANGUAGE plpgsql AS $$
+DECLARE t tasks;
+BEGIN
+    IF wanted IS NULL THEN RETURN t; END IF;
+    SELECT * INTO t FROM tasks WHERE queue = name AND key IS NOT NULL
+        AND sha256(key) = sha256(wanted) ORDER BY state, arrival LIMIT 1;
+    RETURN t;
+END $$;
+
+-- Stores `t` as queued or delayed, as its due time says.
+CREATE FUNCTION release(t tasks, now bigint, with_payload boolean DEFAULT true) RETURNS reply
+LANGUAGE plpgsql AS $$ BEGIN
+    t.state := (t.due > now)::integer;
+    UPDATE tasks SET (state, attempts, started, finished, due, deadline, cancelling) =
+        (t.state, t.attempts, t.started, t.finished, t.due, t.deadline, t.cancelling)
+    WHERE id = t.id;
+    RETURN give(t, with_payload AND t.state = 0, with_payload AND t.state = 0);
+END $$;
+
+CREATE FUNCTION start_afresh(t tasks, deadline bigint) RETURNS reply LANGUAGE plpgsql AS $$ BEGIN
+    SELECT 0, 0, 0, 0, 0, deadline
+    INTO t.attempts, t.started, t.finished, t.due, t.cancelling, t.deadline;
+    RETURN release(t, 0);
+END $$;
+
+CREATE FUNCTION pass_key_on(gone tasks, now bigint) RETURNS SETOF reply LANGUAGE plpgsql AS $$
+DECLARE heir tasks := first_of_key(gone.queue, gone.key);
+BEGIN
+    IF heir.state = 8 THEN RETURN NEXT release(heir, now); END IF;
+END $$;
+
+CREATE FUNCTION free_unique_key(t tasks) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+    IF t.unique_key IS NULL THEN RETURN; END IF;
+    DELETE FROM unique_keys WHERE queue = t.queue AND hash = sha256(t.unique_key) AND id = t.id;
+END $$;
+
+CREATE FUNCTION find_unique(t tasks, payload_digest bytea) RETURNS SETOF reply
+LANGUAGE plpgsql AS $$
+DECLARE holder unique_keys; stored tasks;
+BEGIN
+    PERFORM lock_queue(t.queue);
+    SELECT * INTO holder FROM unique_keys WHERE queue = t.queue AND hash = sha256(t.unique_key);
+    IF NOT FOUND THEN
+        RETURN NEXT say('not found');
+    ELSIF holder.digest <> payload_digest THEN
+        RETURN NEXT say('conflict', holder.id);
+    ELSE
+        RETURN NEXT say('duplicate', holder.id);
+        SELECT * INTO stored FROM tasks WHERE id = holder.id;
+        IF stored.state = 3 THEN RETURN NEXT start_afresh(stored, t.deadline); END IF;
+    END IF;
+END $$;
+
+-- Stores tasks as they are, unless they have been already.
+CREATE FUNCTION append_plain(new tasks[]) RETURNS SETOF reply LANGUAGE plpgsql AS $$ BEGIN
+    INSERT INTO tasks
+    SELECT id, state, nextval('arrivals'), 0, owner, submitted, payload_size, attempts, started,
+        finished, priority, due, deadline, cancelling, queue, key, unique_key, payload, output
+    FROM unnest(new) n WHERE (SELECT true FROM all_tasks a WHERE a.id = n.id LIMIT 1) IS NULL;
+END $$;
+
+-- `refusal` is the answer for a task that turns out to be new, if the backlog has no room.
+CREATE FUNCTION append(t tasks, payload_digest bytea, refusal text) RETURNS SETOF reply
+LANGUAGE plpgsql AS $$
+DECLARE stored_state bigint;
+BEGIN
+    PERFORM lock_queue(t.queue);
+    SELECT state INTO stored_state FROM all_tasks WHERE id = t.id;
+    IF NOT FOUND THEN
+        IF t.unique_key IS NOT NULL THEN
+            RETURN QUERY SELECT * FROM find_unique(t, payload_digest)
+                WHERE word IS DISTINCT FROM 'not found';
+            IF FOUND THEN RETURN; END IF;
+        END IF;
+        IF refusal IS NOT NULL THEN RETURN NEXT say(refusal); RETURN; END IF;
+        IF (first_of_key(t.queue, t.key)).id IS NOT NULL THEN t.state := 8; END IF;
+        PERFORM append_plain(ARRAY[t]);
+        IF t.unique_key IS NOT NULL THEN
+            INSERT INTO unique_keys VALUES (t.queue, sha256(t.unique_key), t.id, payload_digest, 0);
+        END IF;
+    END IF;
+    IF coalesce(stored_state, t.state) = 8 THEN RETURN NEXT say('behind key'); END IF;
+END $$;
+
+-- Moves tasks to `finished`, and returns their ids. With `only_plain`, it passes over any that
+-- needs more than that, or that another host than the outcome's has claimed.
+CREATE FUNCTION finish(outcomes tasks[], only_plain boolean) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE moved bigint[];
+BEGIN
+    WITH gone AS (
+        DELETE FROM tasks t USING unnest(outcomes) o
+        WHERE t.id = o.id AND (NOT only_plain OR (t.state = 0 AND t.host = o.host
+            AND t.cancelling = 0 AND t.key IS NULL AND t.unique_key IS NULL))
+        RETURNING t.id, o.state, t.arrival, o.host, t.owner, t.submitted, t.payload_size,
+            o.attempts, o.started, o.finished, t.priority, o.due, t.deadline, t.cancelling, t.queue,
+            t.key, t.unique_key, CASE WHEN o.state <> 4 THEN t.payload END, o.output
+    ), kept AS (INSERT INTO finished SELECT * FROM gone RETURNING id)
+    SELECT coalesce(array_agg(id), '{}') INTO moved FROM kept;
+    RETURN moved;
+END $$;
+
+-- o.host is the claim that the outcome was reached under, or 0 if the task was not claimed.
+CREATE FUNCTION settle(me bigint, now bigint, o tasks) RETURNS SETOF reply LANGUAGE plpgsql AS $$
+DECLARE t tasks := lock_task(o.id);
+BEGIN
+    IF t.id IS NULL THEN
+        RETURN NEXT say('not found');
+    ELSIF t.state BETWEEN 4 AND 7 THEN
+        IF (t.state, t.host) <> (o.state, o.host) THEN RETURN NEXT say('not found'); END IF;
+    ELSIF t.host <> o.host AND (o.host <> 0 OR t.host <> me) THEN
+        RETURN NEXT say('lost');
+    ELSIF t.cancelling <> 0 AND o.host <> 0 AND o.state <> 7 THEN
+        RETURN NEXT say('cancelling');
+    ELSIF (t.state = 3 AND o.state NOT IN (3, 7)) OR (t.state = 8 AND o.state <= 3) THEN
+        RETURN NEXT say('conflict');
+    ELSIF o.state <= 3 THEN
+        UPDATE tasks SET (host, state, attempts, due, started, finished, output) =
+            (0, o.state, o.attempts, o.due, o.started, o.finished, o.output) WHERE id = o.id;
+    ELSE
+        PERFORM finish(ARRAY[o], false);
+        IF o.state <> 4 THEN
+            PERFORM free_unique_key(t);
+        ELSIF t.unique_key IS NOT NULL THEN
+            UPDATE unique_keys SET finished = o.finished
+            WHERE queue = t.queue AND hash = sha256(t.unique_key) AND id = t.id;
+        END IF;
+        RETURN QUERY SELECT * FROM pass_key_on(t, now);
+    END IF;
+END $$;
+
+CREATE FUNCTION succeed(me bigint, now bigint, outcomes tasks[]) RETURNS SETOF reply
+LANGUAGE plpgsql AS $$
+DECLARE moved bigint[] := finish(outcomes, true); o tasks; place bigint := 0;
+BEGIN
+    IF cardinality(moved) = cardinality(outcomes) THEN RETURN; END IF;
+    FOREACH o IN ARRAY outcomes LOOP
+        place := place + 1;
+        CONTINUE WHEN o.id = ANY (moved);
+        RETURN QUERY SELECT place, word, number, task FROM settle(me, now, o);
+    END LOOP;
+END $$;
+
+CREATE FUNCTION remove(me bigint, now bigint, wanted bigint) RETURNS SETOF reply
+LANGUAGE plpgsql AS $$
+DECLARE t tasks := lock_task(wanted);
+BEGIN
+    IF t.id IS NULL THEN
+        RETURN NEXT say('not found');
+    ELSIF t.state = 0 AND t.host NOT IN (0, me) THEN
+        RETURN NEXT say('lost');
+    ELSE
+        DELETE FROM tasks WHERE id = wanted;
+        DELETE FROM finished WHERE id = wanted;
+        PERFORM free_unique_key(t);
+        RETURN QUERY SELECT * FROM pass_key_on(t, now);
+    END IF;
+END $$;
+
+CREATE FUNCTION mark_cancelling(wanted bigint, only_if_claimed bigint) RETURNS SETOF reply
+LANGUAGE plpgsql AS $$ BEGIN
+    UPDATE tasks SET cancelling = 1 WHERE id = wanted AND (host <> 0 OR only_if_claimed = 0);
+    IF NOT FOUND THEN RETURN NEXT say('not found'); END IF;
+END $$;
+
+CREATE FUNCTION requeue(wanted bigint, even_delayed bigint) RETURNS SETOF reply
+LANGUAGE plpgsql AS $$
+DECLARE t tasks := lock_task(wanted);
+BEGIN
+    IF t.state = 3 THEN
+        RETURN NEXT start_afresh(t, 0);
+    ELSIF t.state = 1 AND even_delayed <> 0 THEN
+        t.due := 0;
+        RETURN NEXT release(t, 0);
+    ELSE
+        RETURN NEXT say(CASE WHEN t.id IS NULL THEN 'not found' ELSE 'conflict' END);
+    END IF;
+END $$;
+
+CREATE FUNCTION give_back(me bigint, name text, kept bigint[]) RETURNS SETOF reply
+LANGUAGE plpgsql AS $$ BEGIN
+    UPDATE tasks SET host = 0 WHERE host <> 0 AND host = me AND queue || '' = name
+        AND id NOT IN (SELECT unnest(kept));
+    IF FOUND THEN RETURN NEXT say('changed'); END IF;
+END $$;
+
+CREATE FUNCTION claim(me bigint, name text, reversed bigint, most bigint, most_bytes bigint)
+RETURNS SETOF reply LANGUAGE plpgsql AS $$
+DECLARE ids bigint[]; sizes bigint[]; taken integer := 0; bytes bigint := 0;
+BEGIN
+    PERFORM FROM hosts WHERE id = me AND expires > clock_timestamp();
+    IF NOT FOUND THEN RETURN; END IF;
+    IF reversed = 0 THEN
+        SELECT array_agg(id), array_agg(payload_size) INTO ids, sizes FROM (
+            SELECT id, payload_size FROM tasks WHERE host = 0 AND queue = name AND state = 0
+            ORDER BY rank_of(state, priority, due, finished), arrival
+            LIMIT most FOR UPDATE SKIP LOCKED) head;
+    ELSE
+        SELECT array_agg(id), array_agg(payload_size) INTO ids, sizes FROM (
+            SELECT id, payload_size FROM tasks WHERE host = 0 AND queue = name AND state = 0
+            ORDER BY rank_of(state, priority, due, finished) DESC, arrival DESC
+            LIMIT most FOR UPDATE SKIP LOCKED) head;
+    END IF;
+    IF ids IS NULL THEN RETURN; END IF;
+    WHILE taken < cardinality(ids) AND (taken = 0 OR bytes + sizes[taken + 1] <= most_bytes) LOOP
+        taken := taken + 1;
+        bytes := bytes + sizes[taken];
+    END LOOP;
+    RETURN QUERY WITH claimed AS (
+        UPDATE tasks t SET host = me FROM unnest(ids[:taken]) WITH ORDINALITY AS c (id, place)
+        WHERE t.id = c.id RETURNING t, place)
+    SELECT 1::bigint, NULL::text, 0::bigint, t FROM claimed ORDER BY place;
+    IF taken < cardinality(ids) THEN
+        -- Another host may have skipped those that were locked here and then left.
+        RETURN NEXT say('changed');
+        RETURN NEXT say('more', ids[taken + 1]);
+    ELSIF taken = most THEN
+        RETURN NEXT say('more');
+    END IF;
+END $$;
