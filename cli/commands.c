@@ -26,7 +26,7 @@ const struct command commands[] = {
      "wait for tasks and print their results",
      "Reports each failed attempt as it happens. --timeout 0 does not wait.\n"},
 
-    {"status", .group = "Look", "[NAME]", 0, 1, TAKES(JSON), command_status,
+    {"status", .group = "Look", "[NAME]", 0, 1, TAKES(FLEET) | TAKES(JSON), command_status,
      "show every executor, or all about one",
      "Also says if the config file on disk is not in force, and why.\n"},
     {"doctor", .usage = "[NAME]", 0, 1, TAKES(JSON), command_doctor,
@@ -79,6 +79,9 @@ const struct command commands[] = {
      "list who changed what, and when", "The newest change comes last; in JSON, first.\n"},
     {"diff", .usage = "FILE", 1, 1, TAKES(JSON), command_diff, "show what a config would change",
      "Reads FILE as if it were saved in the config's place. Changes nothing.\n"},
+    {"apply", .usage = "FILE", 1, 1, TAKES(FORCE), command_apply, "publish a config's pool settings",
+     "They become overrides, on every host that shares the database. Handlers and all\n"
+     "other keys still come only from each host's own file.\n"},
 
     {"pause", .group = "Operate", "NAME", 1, 1, TAKES(FOR), command_pause,
      "stop an executor from starting tasks",
@@ -103,6 +106,10 @@ const struct command commands[] = {
      "  executorctl load thumbnails sample.png --step 30s --budget 500ms\n"},
     {"backup", .usage = "FILE", 1, 1, 0, command_backup, "copy the database while it is in use",
      "The daemon writes FILE, as its own user and with mode 0600. FILE must not exist.\n"},
+    {"migrate", .usage = "FILE", 1, 1, 0, command_migrate, "copy a SQLite backlog into PostgreSQL",
+     "FILE is the SQLite database, whose daemon must have stopped. The tasks go to the\n"
+     "database that the config (-c) names. If that is not empty they get new ids, and\n"
+     "each is printed after its old one. After an interruption, run it again.\n"},
     {"reload", .usage = "", 0, 0, 0, command_reload, "load the config file again",
      "If the file has mistakes they are printed, and the old config stays in force.\n"},
     {"console", .usage = "", 0, 0, 0, command_console, "print a login link for the web console",

@@ -71,3 +71,7 @@ int command_promote(const struct invocation *run);
 int command_rollback(const struct invocation *run);
 int command_history(const struct invocation *run);
 int command_diff(const struct invocation *run);
+int command_apply(const struct invocation *run);
+
+/* migrate.c */
+int command_migrate(const struct invocation *run);

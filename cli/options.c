@@ -35,6 +35,7 @@ const struct option_spec option_specs[OPTION_IDS] = {
     [OPTION_STEP] = {"step", 0, POSITIVE_DURATION, "TIME", "how long each step lasts (10s)"},
     [OPTION_BUDGET] = {"budget", 0, POSITIVE_DURATION, "TIME", "the longest wait to allow (1s)"},
     [OPTION_CAPACITY] = {"capacity", 0, INTEGER, "N", "tasks a second, in place of the estimate"},
+    [OPTION_FLEET] = {"fleet", 0, FLAG, "", "list the hosts that share the database"},
     [OPTION_YES] = {"yes", 'y', FLAG, "", "do not ask first"},
     [OPTION_JSON] = {"json", 0, FLAG, "", "print JSON"},
     [OPTION_SOCKET] = {"socket", 's', TEXT, "PATH", "the daemon's socket"},

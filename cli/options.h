@@ -26,6 +26,7 @@ enum option_id {
     OPTION_STEP,
     OPTION_BUDGET,
     OPTION_CAPACITY,
+    OPTION_FLEET,
     OPTION_YES,
     OPTION_JSON,
     OPTION_SOCKET,

@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/report.h"
 #include "common/text.h"
 
 static const struct column executor_columns[] = {
@@ -176,10 +177,29 @@ static void print_executor(json_t *executor)
     json_decref(groups);
 }
 
+static void print_fleet(json_t *status)
+{
+    static const struct column columns[] = {
+        {"HOST", "name"},         {"PID", "pid"},   {"REVISION", "revision"}, {"VERSION", "version"},
+        {"SINCE", "started_at"}, {"THIS", "this"}, {"SOCKET", "socket"},     {0},
+    };
+    json_t *hosts = json_object_get(status, "hosts");
+    if (json_is_array(hosts))
+        print_rows(hosts, columns);
+    else
+        puts("This daemon has a SQLite database, which no other host shares.");
+    putchar('\n');
+    print_daemon(status);
+}
+
 int command_status(const struct invocation *run)
 {
     const char *name = word_at(run, 0);
+    if (name && given(run, OPTION_FLEET))
+        return report_usage("--fleet lists hosts, and takes no executor's name");
     struct executor_bytes reply;
     enum executor_code code = executor_status(run->client, name, &reply);
+    if (given(run, OPTION_FLEET))
+        return print_reply(run, code, &reply, print_fleet);
     return print_reply(run, code, &reply, name ? print_executor : print_daemon);
 }

@@ -117,6 +117,12 @@ int command_history(const struct invocation *run)
     return print_query(run, &request, print_history);
 }
 
+static int print_latest_change(const struct invocation *run)
+{
+    puts("OK; the latest change is:");
+    return print_query(run, &WORDS("HISTORY", "LIMIT", "1"), print_history);
+}
+
 int command_rollback(const struct invocation *run)
 {
     const char *word = word_at(run, 0), *executor = run->arguments.text[OPTION_EXECUTOR];
@@ -127,9 +133,7 @@ int command_rollback(const struct invocation *run)
     words_add_pair(&request, "EXECUTOR", is_name ? word : executor);
     int status = report_code(
         executor_request(run->client, request.items, NULL, words_count(&request), 0, NULL));
-    if (!status)
-        puts("OK; the latest change is:");
-    return status ?: print_query(run, &WORDS("HISTORY", "LIMIT", "1"), print_history);
+    return status ?: print_latest_change(run);
 }
 
 static void print_changes(json_t *changes)
@@ -143,7 +147,9 @@ static void print_changes(json_t *changes)
     json_decref(rows);
 }
 
-int command_diff(const struct invocation *run)
+/* Sends the file that the first word names. Returns an exit status. */
+static int send_file(const struct invocation *run, const char *command,
+                     struct executor_bytes *reply)
 {
     const char *file = word_at(run, 0);
     struct buffer text = {0};
@@ -153,12 +159,22 @@ int command_diff(const struct invocation *run)
         buffer_free(&text);
         return EXIT_FAILED;
     }
-    struct executor_bytes reply;
-    const char *words[] = {"DIFF", file, buffer_string(&text)};
-    size_t sizes[] = {strlen(words[0]), strlen(file), text.size};
-    enum executor_code code =
-        executor_request(run->client, words, sizes, COUNT_OF(words), 0, &reply);
+    const char *words[] = {command, file, buffer_string(&text), "FORCE"};
+    size_t sizes[] = {strlen(command), strlen(file), text.size, strlen("FORCE")};
+    enum executor_code code = executor_request(
+        run->client, words, sizes, COUNT_OF(words) - !given(run, OPTION_FORCE), 0, reply);
     buffer_free(&text);
-    return code == EXECUTOR_ERR ? report_config_mistakes()
-                                : print_reply(run, code, &reply, print_changes);
+    return code == EXECUTOR_ERR ? report_config_mistakes() : report_code(code);
+}
+
+int command_diff(const struct invocation *run)
+{
+    struct executor_bytes reply;
+    return send_file(run, "DIFF", &reply) ?: print_reply(run, EXECUTOR_OK, &reply, print_changes);
+}
+
+int command_apply(const struct invocation *run)
+{
+    int status = send_file(run, "APPLY", NULL);
+    return status ?: print_latest_change(run);
 }

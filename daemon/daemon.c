@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/version.h"
@@ -147,17 +148,29 @@ static void raise_descriptor_limit(void)
     setrlimit(RLIMIT_NOFILE, &files);
 }
 
+static struct store *open_store(struct daemon *daemon, const struct config *config,
+                                struct buffer *error)
+{
+    struct loop *loop = daemon->services.loop;
+    if (!config->database_url)
+        return store_open(loop, config->database, error);
+    /* It stands in for a database file, so that the next start trusts the marks beside it. */
+    mknod(config->state_path, S_IFREG | 0600, 0);
+    struct lease_terms terms = {config->lease_ns, supervisor_lease_timer(daemon->supervisor)};
+    return store_open_shared(loop, config->database_url, config->database, &terms, error);
+}
+
 static bool start_with(struct daemon *daemon, const struct config *config, const char *locked,
                        struct buffer *error)
 {
     struct services *services = &daemon->services;
-    if (strcmp(config->database, locked) != 0) {
+    if (strcmp(config->state_path, locked) != 0) {
         buffer_printf(error, "`database` changed while the daemon was starting; start it again");
         return false;
     }
     services->server = server_new(services, config, supervisor_pid(daemon->supervisor), error);
     if (services->server)
-        daemon->store = store_open(services->loop, config->database, error);
+        daemon->store = open_store(daemon, config, error);
     services->web = web_new(services);
     if (daemon->store && web_follow(services->web, config, error))
         daemon->handlers = handlers_new(daemon->supervisor, config->socket, locked, error);
@@ -244,7 +257,7 @@ static void prepare_process(void)
 int daemon_run(const char *path, struct config *config)
 {
     prepare_process();
-    char *database = must(strdup(config->database));
+    char *database = must(strdup(config->state_path));
     config_free(config);
 
     struct daemon daemon = {.phase_end.fire = phase_timed_out, .nudge.fire = do_nothing};

@@ -6,6 +6,7 @@
 
 #include "common/cpus.h"
 #include "common/paths.h"
+#include "daemon/config/database.h"
 #include "daemon/config/definition.h"
 #include "daemon/config/env_file.h"
 #include "daemon/config/file.h"
@@ -87,8 +88,12 @@ static void read_daemon_keys(struct loader *loader, const struct entry *const ke
     struct config *config = loader->config;
     config->socket = keys[TOP_SOCKET] ? read_socket_path(loader, keys[TOP_SOCKET])
                                       : default_path(loader, TOP_SOCKET);
-    config->database = keys[TOP_DATABASE] ? read_path(loader, keys[TOP_DATABASE])
-                                          : default_path(loader, TOP_DATABASE);
+    if (keys[TOP_DATABASE])
+        read_database(loader, keys[TOP_DATABASE]);
+    else
+        config->database = default_path(loader, TOP_DATABASE);
+    config->state_path = config->database_url ? format_string("%s-host", config->socket ?: "")
+                                              : must(strdup(config->database ?: ""));
     config->socket_group = read_group_id(loader, keys[TOP_SOCKET_GROUP]);
     config->admins = read_principals(loader, keys[TOP_ADMINS]);
     config->listen = read_listen(loader, keys[TOP_LISTEN]);
@@ -208,5 +213,7 @@ void config_free(struct config *config)
     free(config->alerts.deliver_to);
     free(config->socket);
     free(config->database);
+    free(config->database_url);
+    free(config->state_path);
     free(config);
 }

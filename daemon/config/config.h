@@ -74,7 +74,10 @@ struct alerts_config {
 
 struct config {
     char *socket;
-    char *database;
+    char *database;     /* a path, or a URL without its password */
+    char *database_url; /* PostgreSQL's, which is secret; NULL for SQLite */
+    char *state_path;   /* the host's lock and other small files are named after this */
+    int64_t lease_ns;
     gid_t socket_group; /* or (gid_t)-1 */
     struct principals admins;
     union tcp_address listen;

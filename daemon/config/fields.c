@@ -11,6 +11,8 @@ const struct setting daemon_fields[] = {
      .initial = "1024", .help = "Most connections that one user holds open"},
     {"shutdown_timeout", VALUE_DURATION, SETTING_FIELD(struct config, shutdown_timeout_ns),
      .most = LONGEST_DURATION, .initial = "30s", .help = "How long a stop waits for tasks"},
+    {"lease", VALUE_DURATION, SETTING_FIELD(struct config, lease_ns), .least = SECOND, .most = HOUR,
+     .initial = "15s", .help = "With PostgreSQL, how long a silent host keeps its tasks"},
     {0},
 };
 

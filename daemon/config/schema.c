@@ -20,7 +20,7 @@ static const struct {
     const char *name, *shape, *help;
 } described[] = {
     {"socket", TEXT, "The path of the Unix socket"},
-    {"database", TEXT, "The path of the SQLite file"},
+    {"database", TEXT, "The path of the SQLite file, or a postgresql:// URL"},
     {"socket_group", TEXT, "The group that may connect"},
     {"admins", TEXTS, "Users and @groups who may change executors and read any task"},
     {"listen", "'type': ['string', 'integer']", "The address of the console, the API and /metrics"},

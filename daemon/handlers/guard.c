@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
@@ -22,6 +23,7 @@ struct child {
     pid_t pid;
     int line;
     bool exited;
+    bool leased;
     UT_hash_handle hh;      /* in `running` until it exits */
     LIST_ENTRY(child) link; /* then in `exited` until its group is empty */
 };
@@ -62,6 +64,28 @@ static void forget(struct guard *guard, struct child *child)
     hang_up(guard, child);
 }
 
+static void signal_child(const struct child *child, int signal_number)
+{
+    kill(-child->pid, signal_number);
+    if (!child->exited && getpgid(child->pid) != child->pid)
+        kill(child->pid, signal_number);
+}
+
+/* The timer is never read, so it stays readable until it is set again. */
+static void enforce_lease(const struct guard *guard, const struct child *child)
+{
+    if (child->leased && poll(&(struct pollfd){guard->fds.lease, POLLIN, 0}, 1, 0) == 1)
+        signal_child(child, SIGKILL);
+}
+
+static void enforce_lease_on_all(const struct guard *guard)
+{
+    for (const struct child *child = guard->running; child; child = child->hh.next)
+        enforce_lease(guard, child);
+    for (struct child *child = LIST_FIRST(&guard->exited); child; child = LIST_NEXT(child, link))
+        enforce_lease(guard, child);
+}
+
 static void start_child(struct guard *guard, const struct spawn_request *request, const int *fds,
                         size_t fd_count, bool complete)
 {
@@ -82,6 +106,8 @@ static void start_child(struct guard *guard, const struct spawn_request *request
     }
     send_report(child->line, REPORT_STARTED, child->pid);
     HASH_ADD_INT(guard->running, pid, child);
+    child->leased = request->leased;
+    enforce_lease(guard, child);
 }
 
 /* Returns false once the daemon has shut the socket down. */
@@ -111,11 +137,12 @@ static void serve_line(struct guard *guard, struct child *child)
     int signal_number;
     if (recv(child->line, &signal_number, sizeof signal_number, 0) != sizeof signal_number) {
         forget(guard, child);
-        return;
+    } else if (signal_number >= 0) {
+        signal_child(child, signal_number);
+    } else {
+        child->leased = signal_number == LINE_LEASED;
+        enforce_lease(guard, child);
     }
-    kill(-child->pid, signal_number);
-    if (!child->exited && getpgid(child->pid) != child->pid)
-        kill(child->pid, signal_number);
 }
 
 static void reap(struct guard *guard)
@@ -159,6 +186,8 @@ static void serve(struct guard *guard)
             serving = serve_request(guard);
         else if (event.data.ptr == &guard->child_signals)
             reap(guard);
+        else if (event.data.ptr == &guard->fds.lease)
+            enforce_lease_on_all(guard);
         else
             serve_line(guard, event.data.ptr);
     }
@@ -167,10 +196,10 @@ static void serve(struct guard *guard)
 /* Leaves nothing open that a handler could inherit, and no number free that dup2() will target. */
 static bool tidy_descriptors(struct guard_fds fds)
 {
-    int highest = MAX(fds.control, MAX(fds.daemon, fds.lock));
+    int highest = MAX(MAX(fds.control, fds.lease), MAX(fds.daemon, fds.lock));
     closefrom(highest + 1);
     for (int fd = STDERR_FILENO + 1; fd < highest; fd++)
-        if (fd != fds.control && fd != fds.daemon && fd != fds.lock)
+        if (fd != fds.control && fd != fds.daemon && fd != fds.lock && fd != fds.lease)
             close(fd);
     int filler;
     do
@@ -195,7 +224,9 @@ static bool set_up(struct guard *guard)
     sigaddset(&signals, SIGCHLD);
     guard->child_signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     guard->epoll = epoll_create1(EPOLL_CLOEXEC);
+    struct epoll_event lease = {.events = EPOLLIN | EPOLLET, .data.ptr = &guard->fds.lease};
     return guard->child_signals >= 0 && guard->epoll >= 0 &&
+           epoll_ctl(guard->epoll, EPOLL_CTL_ADD, guard->fds.lease, &lease) == 0 &&
            watch(guard, guard->child_signals, &guard->child_signals) &&
            watch(guard, guard->fds.control, &guard->fds.control) &&
            watch(guard, guard->fds.daemon, &guard->fds.daemon);

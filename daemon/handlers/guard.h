@@ -3,7 +3,10 @@
  * To start a process, a pool thread sends a spawn_request with descriptors on the control socket.
  * One of them is a socket for that process alone, its "line". The guard sends reports on the line,
  * and closes it once the process's group is empty. The thread sends signal numbers on it: only
- * the guard, which does the reaping, knows whether a pid still means the same process. */
+ * the guard, which does the reaping, knows whether a pid still means the same process.
+ *
+ * A process that runs a task claimed from a shared store is "leased". The guard kills those when
+ * the lease's timer goes off, which needs nothing of the daemon. */
 #pragma once
 
 #include <stdint.h>
@@ -22,6 +25,13 @@ enum spawn_fd {
 struct spawn_request {
     size_t argument_count;
     size_t strings_size;
+    size_t leased; /* a truth value, as wide as the rest so that no padding is sent */
+};
+
+/* What a line carries besides signal numbers. */
+enum {
+    LINE_LEASED = -1,
+    LINE_NOT_LEASED = -2,
 };
 
 union spawn_rights {
@@ -44,6 +54,7 @@ struct guard_fds {
     int control;
     int daemon; /* a pidfd */
     int lock;
+    int lease; /* a timerfd that the daemon keeps putting off */
 };
 
 /* Call in a new child of a process that has one thread. Sends one report on the control socket when

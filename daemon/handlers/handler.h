@@ -33,6 +33,7 @@ struct attempt {
     uint64_t task_id;
     uint32_t number; /* from 1 */
     bool durable;
+    bool leased; /* its process must not outlive this host's lease */
     struct slice payload;
     _Atomic int64_t deadline_ns; /* or NEVER; the loop may read it while the attempt runs */
     /* Time spent getting the handler ready, such as starting a worker, postpones the deadline, but

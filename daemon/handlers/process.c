@@ -43,7 +43,7 @@ bool process_start(struct process *process, struct runner *runner, const struct 
                    const int *fds, size_t fd_count, struct buffer *error)
 {
     const struct handler_config *config = &runner->revision->config;
-    struct launch launch = {.fds = fds, .fd_count = fd_count};
+    struct launch launch = {.fds = fds, .fd_count = fd_count, .leased = attempt && attempt->leased};
     struct buffer strings = {0};
     append_with_nul(&strings, config->dir);
     do
@@ -107,6 +107,13 @@ static void signal_group(const struct process *process, int signal_number)
 {
     if (process->line >= 0)
         send(process->line, &signal_number, sizeof signal_number, MSG_NOSIGNAL);
+}
+
+void process_set_leased(struct process *process, bool leased)
+{
+    if (process->leased != leased)
+        signal_group(process, leased ? LINE_LEASED : LINE_NOT_LEASED);
+    process->leased = leased;
 }
 
 void process_end(struct process *process, struct runner *runner, const struct drain *drains,

@@ -10,12 +10,15 @@ struct process {
     int line;  /* readable when there is news; -1 once the whole group is gone */
     bool exited;
     bool lost; /* it ended with the supervisor, and has no status */
+    bool leased;
     int status;
 };
 
 /* Starts the runner's argv with `fds` as its descriptors from 0. `attempt` is NULL for a worker. */
 bool process_start(struct process *process, struct runner *runner, const struct attempt *attempt,
                    const int *fds, size_t fd_count, struct buffer *error);
+/* For a worker, before it gets a task. See guard.h. */
+void process_set_leased(struct process *process, bool leased);
 /* Does not wait. */
 void process_read_news(struct process *process);
 /* Returns when it has exited, at `until_ns`, or when the runner's attempt is to stop. */

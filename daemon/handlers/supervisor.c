@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@ struct supervisor {
     int pidfd;
     int control;
     int lock;
+    int lease;
     bool reaped;
     bool found_no_database;
 };
@@ -47,10 +49,11 @@ static int fork_guard(struct supervisor *supervisor)
     /* An inherited SIG_IGN would make the kernel throw exit statuses away. */
     signal(SIGCHLD, SIG_DFL);
     if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || access("/proc/self", F_OK) < 0 ||
+        (supervisor->lease = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0 ||
         !open_socket_pair(ends))
         return -errno;
     supervisor->control = ends[0];
-    struct guard_fds fds = {ends[1], open_pidfd(getpid()), supervisor->lock};
+    struct guard_fds fds = {ends[1], open_pidfd(getpid()), supervisor->lock, supervisor->lease};
     supervisor->pid = fds.daemon < 0 ? -1 : fork();
     if (supervisor->pid == 0)
         guard_run(fds);
@@ -68,7 +71,7 @@ struct supervisor *supervisor_start(const char *database, struct buffer *error)
     if (lock < 0)
         return NULL;
     struct supervisor *supervisor = NEW(struct supervisor);
-    *supervisor = (struct supervisor){.pidfd = -1, .control = -1, .lock = lock};
+    *supervisor = (struct supervisor){.pidfd = -1, .control = -1, .lock = lock, .lease = -1};
     supervisor->found_no_database = access(database, F_OK) < 0;
     int result = fork_guard(supervisor);
     if (result == 0)
@@ -89,6 +92,11 @@ int supervisor_death_fd(const struct supervisor *supervisor)
     return supervisor->pidfd;
 }
 
+int supervisor_lease_timer(const struct supervisor *supervisor)
+{
+    return supervisor->lease;
+}
+
 bool supervisor_found_no_database(const struct supervisor *supervisor)
 {
     return supervisor->found_no_database;
@@ -104,7 +112,7 @@ static int send_request(int control, const struct launch *launch, int line, int 
         .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(&rights.header), fds, size);
 
-    struct spawn_request request = {launch->argument_count, launch->strings.size};
+    struct spawn_request request = {launch->argument_count, launch->strings.size, launch->leased};
     struct msghdr message = {.msg_iov = &(struct iovec){&request, sizeof request},
                              .msg_iovlen = 1,
                              .msg_control = &rights,
@@ -150,6 +158,7 @@ void supervisor_free(struct supervisor *supervisor)
     supervisor_kill_all(supervisor);
     fd_close(&supervisor->pidfd);
     fd_close(&supervisor->control);
+    fd_close(&supervisor->lease);
     fd_close(&supervisor->lock);
     free(supervisor);
 }

@@ -17,6 +17,8 @@ struct supervisor *supervisor_start(const char *database, struct buffer *error);
 pid_t supervisor_pid(const struct supervisor *supervisor);
 /* Becomes readable if the supervisor dies; the daemon must then stop. */
 int supervisor_death_fd(const struct supervisor *supervisor);
+/* A timerfd on the monotonic clock. While it has gone off, no leased process lives. */
+int supervisor_lease_timer(const struct supervisor *supervisor);
 /* Returns once no descendant of any handler is left, even if the supervisor died first. Pool
  * threads may still be at work: their processes die and they can start no more. */
 void supervisor_kill_all(struct supervisor *supervisor);
@@ -33,6 +35,7 @@ struct launch {
     size_t argument_count;
     const int *fds; /* become the process's descriptors, from 0; the caller closes its own */
     size_t fd_count;
+    bool leased; /* see guard.h */
 };
 
 /* Any thread. Returns the pid and sets *line (see guard.h), or returns a negative errno, which is

@@ -69,6 +69,7 @@ static bool hand_over(struct worker *worker, struct runner *runner, struct attem
                       bool is_second)
 {
     atomic_store_explicit(&attempt->process_group, worker->process.pid, memory_order_release);
+    process_set_leased(&worker->process, attempt->leased);
     struct exchange exchange = {.max_result = runner->handler->max_result, .is_second = is_second};
     enum exchange_result result = exchange_run(&exchange, worker, runner, attempt);
     bool judged = true;

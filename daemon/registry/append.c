@@ -52,6 +52,8 @@ static void appended(struct store_op *op)
         submit_refuse(task, "BUSY", "%s", registry_store_trouble(executor->registry));
         break;
     case STORE_NOT_FOUND:
+    case STORE_LOST:
+    case STORE_CANCELLING:
     case STORE_ERROR:
         submit_refuse(task, "STORE", "%s; the task may have been stored, so repeat it with UNIQUE",
                       registry_store_trouble(executor->registry));
@@ -80,6 +82,8 @@ void append_task(struct task *task)
     if (task->record.unique)
         claim_unique_key(task);
     executor->storing_count++;
+    if (executor->registry->fleet) /* so that a claim can go with it */
+        executor_touch(executor);
     task->op = (struct store_op){
         .kind = STORE_APPEND,
         .done = appended,

@@ -24,7 +24,8 @@ struct bulk {
 
 static bool is_meant(const struct bulk *bulk, const struct task_record *record)
 {
-    if (record->id >= bulk->first_new_id)
+    /* Another host's ids may be higher although its tasks are older. */
+    if (record->id >= bulk->first_new_id && record->submitted_ms >= bulk->began_ms)
         return false;
     if (bulk->purge)
         return true;

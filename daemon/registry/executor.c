@@ -49,12 +49,9 @@ static void tend(struct loop_call *call)
         crew_dismiss(executor->crew);
         executor->crew = NULL;
     }
-    int64_t next_ns = NEVER;
-    if (executor->crew) {
-        next_ns = scheduler_run(executor);
-        int64_t feed_ns = feed_tend(executor);
-        next_ns = MIN(next_ns, feed_ns);
-    }
+    int64_t next_ns = executor->crew ? scheduler_run(executor) : NEVER;
+    int64_t feed_ns = feed_tend(executor);
+    next_ns = MIN(next_ns, feed_ns);
     if (registry->phase == REGISTRY_CLOSED)
         instances_apply(executor, false);
     executor_keep_observing(executor);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/observe/failing.h"
+#include "daemon/registry/claims.h"
 #include "daemon/registry/feed.h"
 #include "daemon/registry/overrides.h"
 #include "daemon/registry/pacing.h"
@@ -60,6 +61,7 @@ struct executor {
     struct key_chain *keys;
     struct unique_key *unique_keys;
     struct feed feed;
+    struct claims claims;
     struct sweep sweep;
     struct drain *drains;
 

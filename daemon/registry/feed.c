@@ -8,7 +8,7 @@
 #define LARGEST_WINDOW_BYTES (16 * MIB)
 #define MOST_FETCHED_FOR_THREADS 64
 
-static bool feeds(const struct executor *executor)
+bool feed_is_open(const struct executor *executor)
 {
     return executor_is_hosted(executor) && executor->registry->phase == REGISTRY_OPEN;
 }
@@ -21,18 +21,21 @@ static bool is_within_boundary(const struct executor *executor, struct pool_rank
             pool_rank_precedes(executor->settings.pool.order, rank, feed->boundary));
 }
 
-static void leave_on_disk(struct executor *executor, struct pool_rank rank)
+static void leave_on_disk(const struct task *task)
 {
-    if (!is_within_boundary(executor, rank))
-        return;
-    executor->feed.extent = FEED_UP_TO_BOUNDARY;
-    executor->feed.boundary = rank;
-    executor->feed.overtaken = true;
+    struct executor *executor = task->executor;
+    if (executor->registry->fleet) {
+        claims_leave(task);
+    } else if (is_within_boundary(executor, task->slot.rank)) {
+        executor->feed.extent = FEED_UP_TO_BOUNDARY;
+        executor->feed.boundary = task->slot.rank;
+        executor->feed.overtaken = true;
+    }
 }
 
 void feed_shelve(struct task *task)
 {
-    leave_on_disk(task->executor, task->slot.rank);
+    leave_on_disk(task);
     if (task->executor->registry->phase != REGISTRY_OPEN)
         keys_stored_task_left(task);
     task_retire(task);
@@ -43,9 +46,11 @@ static bool belongs_in_memory(const struct task *task)
     const struct executor *executor = task->executor;
     if (!task->record.payload && task->record.payload_size > 0)
         return false;
+    if (executor->registry->fleet && (!task->record.claim || claim_has_ended(task)))
+        return false;
     if (executor->registry->phase == REGISTRY_DRAINING)
         return task->awaited && executor_is_hosted(executor);
-    return feeds(executor) && is_within_boundary(executor, task->slot.rank);
+    return feed_is_open(executor) && is_within_boundary(executor, task->slot.rank);
 }
 
 void feed_place(struct task *task)
@@ -71,7 +76,7 @@ void feed_receive(struct task *task)
             task_announce(task);
         task_free(task);
     } else if (!belongs_in_memory(task) && !task->record.cancelling) {
-        leave_on_disk(executor, task->slot.rank);
+        leave_on_disk(task);
         task_free(task);
     } else {
         task->loaded = true;
@@ -99,7 +104,8 @@ void feed_shelve_all(struct executor *executor)
 
 void feed_rewind(struct executor *executor)
 {
-    executor->feed.extent = executor->queue->counts.ready ? FEED_NOTHING : FEED_EVERYTHING;
+    bool has_window = executor->queue->counts.ready && !executor->registry->fleet;
+    executor->feed.extent = has_window ? FEED_NOTHING : FEED_EVERYTHING;
     executor->feed.overtaken = true;
     executor_touch(executor);
 }
@@ -107,7 +113,7 @@ void feed_rewind(struct executor *executor)
 bool feed_has_more(const struct executor *executor)
 {
     /* A failing disk must not hold up the tasks that do not need it. */
-    return executor->feed.extent != FEED_EVERYTHING && feeds(executor) &&
+    return (executor->feed.extent != FEED_EVERYTHING || executor->claims.more) && feed_is_open(executor) &&
            executor->unwritten_count == 0 && executor->feed.retry_ns == 0;
 }
 
@@ -160,7 +166,9 @@ int64_t feed_tend(struct executor *executor)
 {
     const struct pool_settings *settings = &executor->settings.pool;
     struct feed *feed = &executor->feed;
-    if (!feeds(executor) || (feed->extent == FEED_EVERYTHING && executor->loaded_count == 0))
+    if (executor->registry->fleet)
+        return claims_tend(executor);
+    if (!feed_is_open(executor) || (feed->extent == FEED_EVERYTHING && executor->loaded_count == 0))
         return NEVER;
     struct pool *pool = executor->crew->pool;
     uint64_t window = MAX(MIN(settings->queue, LARGEST_WINDOW), 1);

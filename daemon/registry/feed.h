@@ -1,5 +1,6 @@
 /* Keeps the head of an executor's durable backlog in its pool's queue. Every ready task that ranks
- * before the boundary is in memory, so the pool's order is the order of the whole backlog. */
+ * before the boundary is in memory, so the pool's order is the order of the whole backlog.
+ * With a shared store there is no boundary, and claims.c decides what is in memory. */
 #pragma once
 
 #include "daemon/registry/state.h"
@@ -44,6 +45,8 @@ void feed_rewind(struct executor *executor);
 /* Trims or refills the window. Returns when to call again, or NEVER. */
 int64_t feed_tend(struct executor *executor);
 
+/* Whether stored tasks may start. */
+bool feed_is_open(const struct executor *executor);
 /* Whether tasks on disk have a claim to their turn, and whether one may be ahead of `task`. */
 bool feed_has_more(const struct executor *executor);
 bool feed_is_ahead_of(const struct executor *executor, const struct pool_task *task);

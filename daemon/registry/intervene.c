@@ -1,5 +1,4 @@
 /* CANCEL, RETRY and PURGE of one task. Each is answered once its effect is stored. */
-#include "daemon/registry/crew.h"
 #include "daemon/registry/outcome.h"
 #include "daemon/registry/visit.h"
 
@@ -53,6 +52,8 @@ static void write_done(struct store_op *op)
     feed_receive_rows(op->rows);
     if (op->status == STORE_DISK_FULL || op->status == STORE_ERROR)
         answer_store_failure(visit->registry, visit->request);
+    else if (op->kind == STORE_MARK_CANCELLING && op->mark.only_if_claimed && op->status != STORE_OK)
+        visit_task(visit);
     else if (op->kind == STORE_REQUEUE && op->status != STORE_OK)
         answer_error(visit->request, "CONFLICT", "task %ju has changed its state meanwhile",
                      (uintmax_t)visit->id);
@@ -76,8 +77,7 @@ static void write_and_confirm(const struct visit *visit, struct store_op op,
 
 static void cancel_running(const struct visit *visit, struct task *task)
 {
-    task->record.cancelling = true;
-    attempt_stop(task->executor->crew->handler, &task->attempt, STOP_GENTLY);
+    task_cancel_attempt(task);
     struct store_op mark = {.kind = STORE_MARK_CANCELLING, .queue = task->executor->queue};
     if (task->durable)
         write_and_confirm(visit, mark, confirm_ok);
@@ -85,15 +85,23 @@ static void cancel_running(const struct visit *visit, struct task *task)
         confirm_ok(visit->request);
 }
 
+static bool runs_on_another_host(const struct sighting *sighting)
+{
+    return sighting->row && sighting->view.record.state == TASK_RUNNING;
+}
+
 static void cancel(const struct visit *visit, struct sighting *sighting)
 {
     enum task_state state = sighting->view.record.state;
+    struct store_op mark = {.kind = STORE_MARK_CANCELLING, .mark.only_if_claimed = true};
     if (put_off_while_settling(visit, sighting))
         return;
     if (state == TASK_CANCELLED)
         confirm_ok(visit->request);
     else if (task_state_is_final(state) && !(state == TASK_FAILED && sighting->view.durable))
         refuse(visit, state, "it has ended already");
+    else if (runs_on_another_host(sighting))
+        write_and_confirm(visit, mark, confirm_ok);
     else if (task_withdraw(bring_into_memory(sighting)))
         cancel_and_confirm(visit, sighting->task, CANCELLED_ON_REQUEST, confirm_ok);
     else
@@ -112,6 +120,8 @@ static void purge(const struct visit *visit, struct sighting *sighting)
         return;
     if (visit->state != ANY_STATE && visit->state != state) {
         refuse(visit, state, "it has changed its state meanwhile");
+    } else if (runs_on_another_host(sighting)) {
+        refuse(visit, state, "cancel it first");
     } else if (sighting->kept) {
         kept_drop(sighting->kept);
         confirm_one(visit->request);

@@ -158,7 +158,7 @@ void keys_leave(struct task *task)
     advance_soon(chain);
 }
 
-void keys_review_for_stop(struct executor *executor)
+void keys_review(struct executor *executor)
 {
     for (struct key_chain *chain = executor->keys; chain; chain = chain->hh.next)
         advance_soon(chain);

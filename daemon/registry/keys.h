@@ -13,5 +13,5 @@ bool keys_hold_back(struct task *task);
 void keys_leave(struct task *task);
 /* Has those that wait behind this durable task look again. */
 void keys_stored_task_left(const struct task *task);
-/* Cancels those that wait behind a durable task that will not run before the stop. */
-void keys_review_for_stop(struct executor *executor);
+/* Has all look again. During a stop, cancels those behind a durable task that will not run. */
+void keys_review(struct executor *executor);

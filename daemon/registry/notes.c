@@ -1,5 +1,7 @@
 #include "daemon/registry/notes.h"
 
+#include "daemon/registry/fleet.h"
+
 struct note_visit {
     struct registry *registry;
     const char *prefix;
@@ -29,17 +31,28 @@ void notes_load(struct registry *registry, const char *prefix,
                     &(struct note_visit){registry, prefix, visit});
 }
 
+void notes_follow(struct registry *registry, const struct note *notes, const char *prefix,
+                  void (*visit)(struct registry *registry, const char *name, struct slice value))
+{
+    for (; notes; notes = notes->next)
+        visit_if_prefixed(&(struct note_visit){registry, prefix, visit}, notes->name,
+                          notes->value ? blob_slice(notes->value) : (struct slice){0});
+}
+
 static void written(struct store_op *op)
 {
     struct note_write *write = CONTAINER_OF(op, struct note_write, op);
     struct registry *registry = write->registry;
+    registry->notes_under_way--;
+    fleet_catch_up(registry->fleet);
     if (op->status != STORE_OK)
         log_limited(&registry->store_log, "%s is not stored: %s", write->name,
                     registry_store_trouble(registry));
     if (write->request && op->status == STORE_OK)
         answer_word(write->request, write->word ?: "OK");
     else if (write->request)
-        answer_error(write->request, "STORE", "in force, but may not outlast a restart: %s",
+        answer_error(write->request, "STORE", "in force, but may not outlast a restart%s: %s",
+ registry->fleet ? ", and the other hosts have yet to hear of it" : "",
                      registry_store_trouble(registry));
     blob_unref(write->value);
     free(write->name);
@@ -47,12 +60,12 @@ static void written(struct store_op *op)
     free(write);
 }
 
-void note_put_answering(struct registry *registry, char *name, struct blob *value,
-                        struct request *request, char *word)
+static void put(struct registry *registry, char *name, struct blob *value, bool numbered,
+                struct request *request, char *word)
 {
     struct note_write *write = must(malloc(sizeof *write));
     *write = (struct note_write){
-        .op = {.kind = STORE_PUT_NOTE, .done = written, .note = {name, value}},
+        .op = {.kind = STORE_PUT_NOTE, .done = written, .note = {name, value, numbered}},
         .registry = registry,
         .request = request,
         .name = name,
@@ -61,12 +74,19 @@ void note_put_answering(struct registry *registry, char *name, struct blob *valu
     };
     if (request)
         request->set_load(request, LOAD_FULL);
+    registry->notes_under_way++;
     store_submit(registry->store, &write->op);
+}
+
+void note_put_numbered(struct registry *registry, char *name, struct blob *value,
+                       struct request *request, char *word)
+{
+    put(registry, name, value, true, request, word);
 }
 
 void note_put(struct registry *registry, char *name, struct blob *value, struct request *request)
 {
-    note_put_answering(registry, name, value, request, NULL);
+    put(registry, name, value, false, request, NULL);
 }
 
 struct blob *blob_of_json(const json_t *json)

@@ -52,6 +52,12 @@ void task_cancel(struct task *task, const char *reason)
     task_end(task, TASK_CANCELLED, blob_printf("%s", reason));
 }
 
+void task_cancel_attempt(struct task *task)
+{
+    task->record.cancelling = true;
+    attempt_stop(task->executor->crew->handler, &task->attempt, STOP_GENTLY);
+}
+
 /* The attempt does not count, and the task gets another. */
 static void put_back(struct task *task)
 {
@@ -183,7 +189,13 @@ void task_attempt_finished(struct loop_call *call)
     parent_finished(task);
     scheduler_thread_freed(task);
 
-    if (started_ns) {
+    if (started_ns && task->record.claim)
+        claims_note_attempt(executor, loop_now(executor->registry->loop) - started_ns);
+    /* The store may still take a success. Anything else may be the lease's doing. */
+    if (claim_has_ended(task) && !(started_ns && task->attempt.verdict == VERDICT_SUCCEEDED)) {
+        blob_unref(task->attempt.output);
+        feed_shelve(task);
+    } else if (started_ns) {
         histogram_record(&executor->counters.queue_wait, started_ns - task->slot.ready_ns, 1);
         histogram_record(&executor->counters.run_time,
                          loop_now(executor->registry->loop) - started_ns, 1);

@@ -12,6 +12,9 @@ void task_end(struct task *task, enum task_state state, struct blob *output);
 void task_expire(struct task *task);
 void task_cancel(struct task *task, const char *reason);
 
+/* For a task that a thread has. It is cancelled once the attempt has stopped. */
+void task_cancel_attempt(struct task *task);
+
 /* For an attempt that goes on past the task's deadline. It keeps its thread and its keys until it
  * ends, but callers do not wait for that. Safe before it is stored, since the deadline is. */
 void task_show_as_expired(struct task *task);

@@ -35,9 +35,9 @@ json_t *override_remaining(const struct override *override)
 
 static void load(struct override *override, struct slice value)
 {
-    char *text = must(strndup(value.data, value.size)), *rest;
+    char *text = must(strndup(value.data ?: "", value.size)), *rest;
     uint32_t limit = (uint32_t)strtoul(text, &rest, 10);
-    set_override(override, true, limit, strtoll(rest, NULL, 10));
+    set_override(override, value.data, limit, strtoll(rest, NULL, 10));
     free(text);
 }
 
@@ -55,6 +55,12 @@ void overrides_load(struct registry *registry)
 {
     notes_load(registry, PAUSE_NOTE, load_pause);
     notes_load(registry, LIMIT_NOTE, load_limit);
+}
+
+void overrides_follow(struct registry *registry, const struct note *notes)
+{
+    notes_follow(registry, notes, PAUSE_NOTE, load_pause);
+    notes_follow(registry, notes, LIMIT_NOTE, load_limit);
 }
 
 /* Takes over `name`. */

@@ -12,5 +12,7 @@ struct override {
 };
 
 void overrides_load(struct registry *registry);
+/* Takes in what has changed in a shared store. */
+void overrides_follow(struct registry *registry, const struct note *notes);
 /* The milliseconds that a timed one has left, or null. */
 json_t *override_remaining(const struct override *override);

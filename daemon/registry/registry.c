@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "daemon/observe/observe.h"
+#include "daemon/registry/fleet.h"
 #include "daemon/registry/kept.h"
 #include "daemon/registry/parents.h"
 #include "daemon/registry/scheduler.h"
@@ -115,13 +116,23 @@ static char *why_not_moved(const char *key, const char *old, const char *new)
                          key, old);
 }
 
+static char *why_not_reconnected(const struct config *old, const struct config *new)
+{
+    if (!old->database_url)
+        return NULL;
+    if (strcmp(old->database_url, new->database_url) == 0 && old->lease_ns == new->lease_ns)
+        return NULL;
+    return format_string("`%s` cannot change while the daemon runs: restart it, or change it back",
+                         old->lease_ns == new->lease_ns ? "database" : "lease");
+}
+
 char *registry_why_not_in_force(const struct registry *registry, const struct config *config)
 {
     const struct config *old = registry->config;
     if (registry->phase != REGISTRY_OPEN)
         return format_string("the daemon is stopping");
     return why_not_moved("socket", old->socket, config->socket)
-               ?: why_not_moved("database", old->database, config->database);
+               ?: why_not_moved("database", old->database, config->database) ?: why_not_reconnected(old, config);
 }
 
 const char *registry_reconfigure(struct registry *registry, struct config *config,
@@ -153,6 +164,7 @@ struct registry *registry_new(struct loop *loop, struct store *store, struct han
     };
     srand48(clock_now_ns());
     scheduler_init(registry);
+    fleet_join(registry);
     for (struct store_queue *queue = store_queues(store); queue; queue = queue->next)
         executor_named(registry, queue->name);
     overrides_load(registry);
@@ -183,6 +195,7 @@ void registry_free(struct registry *registry)
         free(resource->name);
         free(resource);
     }
+    fleet_free(registry->fleet);
     history_free(registry->history);
     config_free(registry->config);
     free(registry->config_error);

@@ -137,5 +137,8 @@ void registry_rollback(struct registry *registry, struct request *request, uint6
                        struct slice executor);
 void registry_history(struct registry *registry, struct request *request, struct slice executor,
                       uint32_t limit);
+/* Overrides pool settings with those of `config`. */
+void registry_apply(struct registry *registry, struct request *request, const struct config *config,
+                    bool force);
 /* What `config` would change. */
 void registry_diff(struct registry *registry, struct request *request, const struct config *config);

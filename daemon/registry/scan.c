@@ -17,7 +17,8 @@ static uint64_t stored_count(const struct scan *scan)
         return counts->delayed;
     case TASK_FAILED:
         return counts->failed;
-    case TASK_RUNNING:
+    case TASK_RUNNING: /* on other hosts */
+        return scan->executor->registry->fleet ? counts->ready : 0;
     case TASK_DISCARDED:
         return 0;
     default:

@@ -43,7 +43,7 @@ void scheduler_report_outside(struct executor *executor)
                      });
 }
 
-static int64_t earliest_start_ns(const struct executor *executor)
+int64_t scheduler_earliest_start_ns(const struct executor *executor)
 {
     if (executor->pause.active)
         return NEVER;
@@ -53,7 +53,7 @@ static int64_t earliest_start_ns(const struct executor *executor)
 
 static bool time_allows(const struct executor *executor)
 {
-    return earliest_start_ns(executor) <= loop_now(executor->registry->loop);
+    return scheduler_earliest_start_ns(executor) <= loop_now(executor->registry->loop);
 }
 
 /* A thread stays taken until the loop has heard how its attempt ended: that may open the breaker.
@@ -234,6 +234,6 @@ int64_t scheduler_run(struct executor *executor)
             continue;
     int64_t next_ns = pool_tick(pool, loop_now(executor->registry->loop));
     if (executor->tasks && !time_allows(executor))
-        next_ns = earliest_start_ns(executor);
+        next_ns = scheduler_earliest_start_ns(executor);
     return MIN(next_ns, health_ns);
 }

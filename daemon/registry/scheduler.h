@@ -17,5 +17,7 @@ bool scheduler_offer(struct task *task);
 /* Whether a thread has been given the task, although it may not have begun the attempt yet. */
 bool scheduler_has_started(const struct task *task);
 void scheduler_thread_freed(struct task *task);
+/* As far as a pause, the rate, the breaker and an outage go. */
+int64_t scheduler_earliest_start_ns(const struct executor *executor);
 /* Starts what can start. Returns when to call again, or NEVER. */
 int64_t scheduler_run(struct executor *executor);

@@ -1,4 +1,5 @@
 /* Makes an outcome visible. One that the disk refuses stays in memory until it is written. */
+#include "daemon/registry/fleet.h"
 #include "daemon/registry/kept.h"
 #include "daemon/registry/keys.h"
 #include "daemon/registry/outcome.h"
@@ -39,6 +40,32 @@ static void write_failed(struct task *task)
     task->visits = NULL;
 }
 
+/* Another host was first, so the store knows better than memory what has become of the task. */
+static void give_way(struct task *task)
+{
+    struct registry *registry = task->executor->registry;
+    struct visit *visits = task->visits;
+    if (task->record.claim && !task->unwritten)
+        log_limited(&registry->store_log, "the outcome of task %ju came after this host's lease",
+                    (uintmax_t)task->record.id);
+    set_unwritten(task, false);
+    task->place = PLACE_NONE;
+    task->executor->claims.surplus = true;
+    feed_shelve(task);
+    for (struct visit *visit = visits; visit; visit = visit->next)
+        visit->confirm = NULL;
+    visits_resume(visits);
+    fleet_catch_up(registry->fleet);
+}
+
+static void write_as_cancelled(struct task *task)
+{
+    task->record.state = TASK_CANCELLED;
+    task->record.finished_ms = registry_now_ms(task->executor->registry);
+    blob_replace(&task->record.output, blob_printf(CANCELLED_ON_REQUEST));
+    write_outcome(task);
+}
+
 static void outcome_written(struct store_op *op)
 {
     struct task *task = CONTAINER_OF(op, struct task, op);
@@ -46,6 +73,14 @@ static void outcome_written(struct store_op *op)
     struct store_row *released = op->rows;
     if (op->status == STORE_DISK_FULL || op->status == STORE_ERROR) {
         write_failed(task);
+        return;
+    }
+    if (op->status == STORE_CANCELLING) {
+        write_as_cancelled(task);
+        return;
+    }
+    if (op->status != STORE_OK && executor->registry->fleet) {
+        give_way(task);
         return;
     }
     struct visit *visits = task->visits;

@@ -10,6 +10,7 @@ struct registry {
     struct loop *loop;
     struct store *store;
     struct handlers *handlers;
+    struct fleet *fleet; /* NULL unless the store is shared */
     int64_t clock_offset_ms; /* from monotonic time to the store's clock */
     uid_t uid;
 
@@ -36,6 +37,7 @@ struct registry {
     struct task *parents;     /* running tasks that wait for others */
     struct task *checking;    /* submits whose UNIQUE key is being looked up on disk */
     struct log_limit store_log;
+    unsigned notes_under_way;
     struct observer *observer;
 
     unsigned crews;

@@ -3,6 +3,7 @@
 #include "common/version.h"
 #include "daemon/observe/observe.h"
 #include "daemon/registry/figures_json.h"
+#include "daemon/registry/fleet.h"
 #include "daemon/registry/scheduler.h"
 #include "daemon/tuning/canary.h"
 #include "daemon/tuning/history.h"
@@ -142,6 +143,7 @@ static json_t *daemon_json(struct registry *registry, const struct caller *calle
         {"store_error", json_text_or_null(store_trouble(registry->store))},
         {"stopping", json_boolean(registry->phase != REGISTRY_OPEN)},
         {"executors", executors},
+        {"hosts", fleet_hosts_json(registry->fleet)},
         {"resources", resources_json(registry, caller)},
     };
     return json_of_fields(fields, COUNT_OF(fields));

@@ -27,7 +27,7 @@ void stop_cancel_hopeless(struct executor *executor)
 static void wind_down(struct executor *executor)
 {
     feed_shelve_all(executor);
-    keys_review_for_stop(executor);
+    keys_review(executor);
     stop_cancel_hopeless(executor);
     if (executor->registry->phase >= REGISTRY_KILLING)
         for (struct task *task = executor->tasks; task; task = task->next)

@@ -125,6 +125,7 @@ void task_prepare(struct task *task)
         .task_id = record->id,
         .number = record->attempts + 1,
         .durable = task->durable,
+        .leased = record->claim != 0,
         .payload = blob_slice(record->payload),
         .deadline_ns = task_deadline_ns(task),
         .latest_deadline_ns = task_deadline_ns(task),

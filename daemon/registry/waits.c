@@ -77,6 +77,33 @@ void waits_notify(const struct task_view *view)
     }
 }
 
+void waits_notify_gone(struct registry *registry, uint64_t id)
+{
+    struct wait_group *group = find_group(registry, id);
+    struct wait *wait, *next;
+    DL_FOREACH_SAFE(group ? group->waits : NULL, wait, next) {
+        answer_error(end_wait(wait), "NOTFOUND", "task %ju was purged or is no longer kept",
+                     (uintmax_t)id);
+    }
+}
+
+void waits_list_absent(const struct registry *registry, struct store_ids *ids,
+                       struct store_ids *attempts)
+{
+    ids->items = NEW_ARRAY(uint64_t, HASH_COUNT(registry->waits));
+    attempts->items = NEW_ARRAY(uint64_t, HASH_COUNT(registry->waits));
+    for (struct wait_group *group = registry->waits; group; group = group->hh.next) {
+        if (task_find(registry, group->id))
+            continue;
+        uint32_t fewest = UINT32_MAX;
+        for (struct wait *wait = group->waits; wait; wait = wait->next)
+            if (wait->kind == WAIT_FOR_ATTEMPT)
+                fewest = MIN(fewest, wait->attempts);
+        ids->items[ids->count++] = group->id;
+        attempts->items[attempts->count++] = fewest;
+    }
+}
+
 static void answer_timeout(struct request *request, uint64_t id)
 {
     answer_error(request, "TIMEOUT", "task %ju has not ended yet", (uintmax_t)id);

@@ -34,6 +34,12 @@ void waits_follow_submit(struct request *request, const struct task_view *view, 
                          uint64_t parent, bool hold_caller);
 /* The task has ended, or one of its attempts has failed. */
 void waits_notify(const struct task_view *view);
+/* The task is no longer in the store. */
+void waits_notify_gone(struct registry *registry, uint64_t id);
+/* The awaited tasks that are not in memory, and the attempts past which each is news. The lists
+ * start empty, and the caller frees them. */
+void waits_list_absent(const struct registry *registry, struct store_ids *ids,
+                       struct store_ids *attempts);
 /* Answers those that the stop keeps from ending. */
 void waits_review_for_stop(struct registry *registry);
 void waits_task_left_memory(struct registry *registry, uint64_t id);

@@ -11,6 +11,7 @@ struct preview {
     const struct services *services;
     struct request *request;
     char *label;
+    enum preview_purpose purpose;
     struct config_source source;
     struct config *config;
     struct buffer errors;
@@ -42,7 +43,10 @@ static void answer(struct loop_call *call)
     struct preview *preview = CONTAINER_OF(call, struct preview, parsed);
     const struct services *services = preview->services;
     pthread_join(preview->thread, NULL);
-    if (preview->config) {
+    if (preview->config && preview->purpose != PREVIEW_DIFF) {
+        registry_apply(services->registry, preview->request, preview->config,
+                       preview->purpose == PREVIEW_APPLY_FORCED);
+    } else if (preview->config) {
         registry_diff(services->registry, preview->request, preview->config);
     } else {
         char *errors =
@@ -55,10 +59,10 @@ static void answer(struct loop_call *call)
 }
 
 void preview_config(const struct services *services, struct request *request, char *label,
-                    struct slice text)
+                    struct slice text, enum preview_purpose purpose)
 {
     struct preview *preview = NEW(struct preview);
-    *preview = (struct preview){services, request, label, .parsed.run = answer};
+    *preview = (struct preview){services, request, label, purpose, .parsed.run = answer};
     if (text.size > LARGEST_FILE)
         preview->source.error = -EFBIG;
     else

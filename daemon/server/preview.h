@@ -1,8 +1,14 @@
-/* DIFF: what a text would change if it were saved as the config file. */
+/* DIFF and APPLY, which read a text as if it were saved as the config file. */
 #pragma once
 
 #include "daemon/server/commands.h"
 
+enum preview_purpose {
+    PREVIEW_DIFF,
+    PREVIEW_APPLY,
+    PREVIEW_APPLY_FORCED,
+};
+
 /* Takes over `label`, which stands for the file in errors. */
 void preview_config(const struct services *services, struct request *request, char *label,
-                    struct slice text);
+                    struct slice text, enum preview_purpose purpose);

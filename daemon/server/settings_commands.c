@@ -83,14 +83,27 @@ static void history(const struct services *services, struct arguments *arguments
         registry_history(services->registry, arguments->request, name, (uint32_t)limit);
 }
 
-static void diff(const struct services *services, struct arguments *arguments)
+static void with_file(const struct services *services, struct arguments *arguments,
+                      enum preview_purpose purpose)
 {
     char *label = take_string(arguments, "the file's name");
     struct slice text = take_word(arguments, "the file's text");
+    if (purpose == PREVIEW_APPLY && take_keyword(arguments, "FORCE"))
+        purpose = PREVIEW_APPLY_FORCED;
     if (arguments_end(arguments))
-        preview_config(services, arguments->request, label, text);
+        preview_config(services, arguments->request, label, text, purpose);
     else
         free(label);
+}
+
+static void diff(const struct services *services, struct arguments *arguments)
+{
+    with_file(services, arguments, PREVIEW_DIFF);
+}
+
+static void apply(const struct services *services, struct arguments *arguments)
+{
+    with_file(services, arguments, PREVIEW_APPLY);
 }
 
 static char *take_valid_name(struct arguments *arguments)
@@ -153,6 +166,7 @@ const struct command settings_commands[] = {
     {"ROLLBACK", "ROLLBACK [revision|CANARY] [EXECUTOR name]", rollback, .for_admins = true},
     {"HISTORY", "HISTORY [EXECUTOR name] [LIMIT n]", history, .for_admins = true},
     {"DIFF", "DIFF file-name text", diff, .for_admins = true},
+    {"APPLY", "APPLY file-name text [FORCE]", apply, .for_admins = true},
     {"JOIN", "JOIN name [CPUS n] [TYPE type] [INSTANCE name]", .run = join},
     {"REPORT", "REPORT figures", .run = report},
     {0},

@@ -56,6 +56,9 @@ struct backend_functions {
     char *(*copy)(const void *self, const char *path);
 };
 
+void backend_contents_free(struct backend_contents *contents,
+                           const struct backend_functions *functions);
+
 struct opened_backend {
     const struct backend_functions *functions;
     void *self; /* NULL if opening failed, with the reason in `error` */

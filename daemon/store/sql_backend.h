@@ -8,6 +8,8 @@
 /* A larger payload goes into `payloads`, where changes to its task do not rewrite it. */
 #define INLINE_PAYLOAD_BYTES 1024
 
+#define UNREADABLE_RECORD "its record in the database is unreadable"
+
 #define INSERT_SIZES 3
 #define INSERT_WIDTHS 3
 

@@ -12,7 +12,7 @@ void task_fail_unreadable(struct backend *db, struct store_op *op, struct row *r
     failed.state = TASK_FAILED;
     failed.finished_ms = db->batch->now_ms;
     row_update(db, row, &failed);
-    struct blob *error = blob_printf("its record in the database is unreadable");
+    struct blob *error = blob_printf(UNREADABLE_RECORD);
     row_set_output(db, failed.id, error);
     if (!db->sql.failure)
         log_limited(&db->unreadable_log, "task %" PRIu64 " of %s has failed: %s", failed.id,

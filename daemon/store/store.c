@@ -385,6 +385,16 @@ struct store *store_open_shared(struct loop *loop, const char *url, const char *
     return start_or_close(store, name, error);
 }
 
+void backend_contents_free(struct backend_contents *contents,
+                           const struct backend_functions *functions)
+{
+    struct store_queue *queue, *next;
+    LL_FOREACH_SAFE(contents->queues, queue, next) {
+        functions->queue_free(queue);
+    }
+    store_notes_free(contents->notes);
+}
+
 static void free_contents(struct store *store)
 {
     struct named_queue *named = store->queues_by_name;
@@ -393,11 +403,7 @@ static void free_contents(struct store *store)
         next = named->hh.next;
         free(named);
     }
-    struct store_queue *queue, *next_queue;
-    LL_FOREACH_SAFE(store->contents.queues, queue, next_queue) {
-        store->backend.functions->queue_free(queue);
-    }
-    store_notes_free(store->contents.notes);
+    backend_contents_free(&store->contents, store->backend.functions);
 }
 
 void store_close(struct store *store)

@@ -206,8 +206,7 @@ struct store *store_open(struct loop *loop, const char *path, struct buffer *err
 
 struct lease_terms {
     int64_t length_ns;
-    const char *report; /* a JSON object about this host */
-    int timer;          /* a timerfd, which is kept set to shortly before the lease's end */
+    int timer; /* a timerfd, which is kept set to shortly before the lease's end */
 };
 
 /* The same for the PostgreSQL database at `url`. Messages call it `name`. */

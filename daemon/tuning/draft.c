@@ -10,7 +10,7 @@ struct layer_change {
 
 struct draft draft_new(void)
 {
-    return (struct draft){must(json_array()), must(json_object()), must(json_object())};
+    return (struct draft){must(json_array()), must(json_object()), must(json_object()), false};
 }
 
 void draft_free(struct draft *draft)

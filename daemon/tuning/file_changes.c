@@ -2,6 +2,9 @@
  * what changed while the daemon was stopped is in the history too. */
 #include "daemon/tuning/file_changes.h"
 
+#include <xxhash.h>
+
+#include "daemon/registry/fleet.h"
 #include "daemon/registry/notes.h"
 #include "daemon/tuning/history.h"
 #include "daemon/tuning/tuning.h"
@@ -149,17 +152,49 @@ static void load(struct registry *registry, UNUSED const char *name, struct slic
     registry->stored_snapshot = json_loadb(value.data, value.size, 0, NULL);
 }
 
+/* In a shared store, each host has its own. */
+static char *snapshot_note(const struct registry *registry, const struct config *config)
+{
+    if (!registry->fleet)
+        return format_string(SNAPSHOT_NOTE);
+    char *host = fleet_host_name();
+    uint64_t hash = XXH64(config->socket, strlen(config->socket), XXH64(host, strlen(host), 0));
+    free(host);
+    return format_string(SNAPSHOT_NOTE ":%016jx", (uintmax_t)hash);
+}
+
+/* So that a key which changed while this host was stopped ends its override too. */
+static void recall_files_of_tunings(struct registry *registry)
+{
+    json_t *executors = json_object_get(registry->stored_snapshot, "executors");
+    for (struct executor *each = registry->executors; each; each = each->hh.next) {
+        json_t *layer = json_object_get(json_object_get(executors, each->name), "layer");
+        if (layer && each->tuning && each->tuning->file_unknown) {
+            each->tuning->file = layer_load(layer);
+            each->tuning->file_unknown = false;
+        }
+    }
+}
+
 void file_changes_record(struct registry *registry, const struct config *config,
                          const struct caller *caller)
 {
-    if (!registry->config)
-        notes_load(registry, SNAPSHOT_NOTE, load);
+    char *note = snapshot_note(registry, config);
+    if (!registry->config) {
+        notes_load(registry, note, load);
+        recall_files_of_tunings(registry);
+    }
+    /* A host that joins others changes nothing, and one that drops an executor not theirs. */
+    bool joins = registry->fleet && registry->revision && !registry->config &&
+                 !registry->stored_snapshot;
     json_t *after = snapshot(registry, config);
-    struct draft draft = compare(registry, config, after);
-    end_tunings_of_removed(registry, &draft);
+    struct draft draft = joins ? draft_new() : compare(registry, config, after);
+    if (!registry->fleet)
+        end_tunings_of_removed(registry, &draft);
     history_commit(registry, &draft, (struct origin){"file", .caller = caller}, NULL, NULL);
     if (!json_equal(registry->stored_snapshot, after))
-        note_put(registry, format_string(SNAPSHOT_NOTE), blob_of_json(after), NULL);
+        note_put(registry, must(strdup(note)), blob_of_json(after), NULL);
+    free(note);
     json_decref(registry->stored_snapshot);
     registry->stored_snapshot = NULL;
     json_decref(after);

@@ -1,5 +1,6 @@
 #include "daemon/tuning/history.h"
 
+#include "daemon/registry/fleet.h"
 #include "daemon/registry/notes.h"
 
 #define REVISION_NOTE "revision:"
@@ -21,6 +22,7 @@ struct entries {
 struct history {
     struct entries revisions, resizes;
     uint64_t returned_to;
+    bool heard_of_force;
 };
 
 static void add(struct entries *entries, uint64_t revision, struct blob *json)
@@ -37,21 +39,30 @@ static bool is_overfull(const struct entries *entries)
     return entries->count > MOST_ENTRIES || (entries->count > 1 && entries->bytes > MOST_BYTES);
 }
 
+static void drop(struct entries *entries, struct entry *entry)
+{
+    DL_DELETE(entries->newest, entry);
+    entries->count--;
+    entries->bytes -= entry->json->size;
+    blob_unref(entry->json);
+    free(entry);
+}
+
 static uint64_t drop_oldest(struct entries *entries)
 {
     struct entry *oldest = entries->newest->prev;
     uint64_t revision = oldest->revision; // NOLINT(clang-analyzer-unix.Malloc): the tail moves on
-    DL_DELETE(entries->newest, oldest);
-    entries->count--;
-    entries->bytes -= oldest->json->size;
-    blob_unref(oldest->json);
-    free(oldest);
+    drop(entries, oldest);
     return revision;
 }
 
+/* A shared store renumbers a revision if another host has made one at the same moment. */
 static json_t *parse(const struct entry *entry)
 {
-    return json_loadb(entry->json->data, entry->json->size, 0, NULL);
+    json_t *json = json_loadb(entry->json->data, entry->json->size, 0, NULL);
+    if (json_count_at(json, "revision"))
+        json_object_set_new(json, "revision", json_count(entry->revision));
+    return json;
 }
 
 static char *note_name(uint64_t revision)
@@ -59,7 +70,8 @@ static char *note_name(uint64_t revision)
     return format_string(REVISION_NOTE "%ju", (uintmax_t)revision);
 }
 
-static struct blob *write_entry(struct draft *draft, struct origin origin, uint64_t revision)
+static struct blob *write_entry(const struct registry *registry, struct draft *draft,
+                                struct origin origin, uint64_t revision)
 {
     const struct json_field fields[] = {
         {"revision", json_count_or_null(revision)},
@@ -73,6 +85,12 @@ static struct blob *write_entry(struct draft *draft, struct origin origin, uint6
         {"of_one_executor", json_boolean(origin.of_one_executor)},
     };
     json_t *json = json_of_fields(fields, COUNT_OF(fields));
+    if (registry->fleet) {
+        char *host = fleet_host_name();
+        json_object_set_new(json, "host", json_text_or_null(host));
+        json_object_set_new(json, "forced", json_boolean(draft->forced));
+        free(host);
+    }
     struct blob *blob = blob_of_json(json);
     json_decref(json);
     return blob;
@@ -105,7 +123,7 @@ void history_commit(struct registry *registry, struct draft *draft, struct origi
     if (changed) {
         if (++registry->revision > 1)
             log_changes(draft, origin, registry->revision);
-        add(revisions, registry->revision, write_entry(draft, origin, registry->revision));
+        add(revisions, registry->revision, write_entry(registry, draft, origin, registry->revision));
         history->returned_to = origin.returned_to;
     } else {
         draft_free(draft);
@@ -113,7 +131,7 @@ void history_commit(struct registry *registry, struct draft *draft, struct origi
     while (is_overfull(revisions))
         note_put(registry, note_name(drop_oldest(revisions)), NULL, NULL);
     if (changed || request)
-        note_put_answering(registry, note_name(revisions->newest->revision),
+        note_put_numbered(registry, note_name(revisions->newest->revision),
                            blob_ref(revisions->newest->json), request, word);
 }
 
@@ -131,7 +149,7 @@ void history_note_resize(struct registry *registry, const char *executor, const 
     struct draft draft = draft_new();
     add_size(&draft, executor, "core", before.core, after.core);
     add_size(&draft, executor, "max", before.max, after.max);
-    add(resizes, registry->revision, write_entry(&draft, (struct origin){.source = source}, 0));
+    add(resizes, registry->revision, write_entry(registry, &draft, (struct origin){.source = source}, 0));
     while (is_overfull(resizes))
         drop_oldest(resizes);
 }
@@ -232,14 +250,51 @@ static int newest_first(const struct entry *a, const struct entry *b)
     return (a->revision < b->revision) - (a->revision > b->revision);
 }
 
-void history_load(struct registry *registry)
+static void put_in_order(struct history *history)
 {
-    struct history *history = registry->history = NEW(struct history);
-    notes_load(registry, REVISION_NOTE, load);
     DL_SORT(history->revisions.newest, newest_first);
     json_t *latest = history->revisions.newest ? parse(history->revisions.newest) : NULL;
     history->returned_to = json_count_at(latest, "returned_to");
     json_decref(latest);
+}
+
+void history_load(struct registry *registry)
+{
+    struct history *history = registry->history = NEW(struct history);
+    notes_load(registry, REVISION_NOTE, load);
+    put_in_order(history);
+}
+
+static void follow(struct registry *registry, const char *name, struct slice value)
+{
+    struct entries *revisions = &registry->history->revisions;
+    struct entry *known;
+    uint64_t revision = strtoull(name, NULL, 10);
+    DL_SEARCH_SCALAR(revisions->newest, known, revision, revision);
+    if (!value.data || (known && known->json->size == value.size &&
+                        memcmp(known->json->data, value.data, value.size) == 0))
+        return;
+    if (known)
+        drop(revisions, known);
+    load(registry, name, value);
+    json_t *json = json_loadb(value.data, value.size, 0, NULL);
+    registry->history->heard_of_force |= json_is_true(json_object_get(json, "forced"));
+    log_info("revision %ju (%s) comes from %s", (uintmax_t)revision,
+             json_string_at(json, "source") ?: "unknown", json_string_at(json, "host") ?: "a host");
+    json_decref(json);
+}
+
+bool history_follow(struct registry *registry, const struct note *notes)
+{
+    struct history *history = registry->history;
+    if (!notes)
+        return false;
+    history->heard_of_force = false;
+    notes_follow(registry, notes, REVISION_NOTE, follow);
+    put_in_order(history);
+    while (is_overfull(&history->revisions))
+        drop_oldest(&history->revisions);
+    return history->heard_of_force;
 }
 
 static void free_entries(struct entries *entries)

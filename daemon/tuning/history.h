@@ -11,7 +11,11 @@ struct draft {
     json_t *changes;
     json_t *undo;    /* by executor, its layer before */
     json_t *removed; /* the same, for those that leave the file */
+    bool forced;
 };
+
+/* In an executor's entry in `undo`, beside the keys of its layer. */
+#define UNDO_OVERLAY "overlay"
 
 struct draft draft_new(void);
 void draft_free(struct draft *draft);
@@ -46,4 +50,6 @@ uint64_t history_oldest_revision(const struct registry *registry);
 uint64_t history_returned_to(const struct registry *registry);
 
 void history_load(struct registry *registry);
+/* Takes in what has changed in a shared store. Returns whether a revision there was forced. */
+bool history_follow(struct registry *registry, const struct note *notes);
 void history_free(struct history *history);

@@ -7,6 +7,10 @@ static void record(struct executor *executor, const struct tuning *tuning, struc
 {
     struct tuning old = tuning_of(executor);
     draft_add_tunings(draft, executor->name, &old, tuning, executor->registry->config->cpus);
+    /* Hosts' files may differ, so a rollback among them restores the overlay itself. */
+    if (executor->registry->fleet)
+        json_object_set_new(json_object_get(draft->undo, executor->name), UNDO_OVERLAY,
+                            overlay_save(&old.overlay));
     executor->canary_changes++;
     tuning_set(executor, tuning);
 }
@@ -14,6 +18,7 @@ static void record(struct executor *executor, const struct tuning *tuning, struc
 void revise(struct executor *executor, const struct tuning *tuning, struct draft *draft, bool force)
 {
     record(executor, tuning, draft);
+    draft->forced |= force;
     executor_apply(executor, force);
     parents_review(executor->registry);
 }

@@ -53,12 +53,25 @@ static bool look_for_latest_change(void *context, json_t *entry)
     return false;
 }
 
+static void take_earlier_layers(struct search *search, json_t *layers)
+{
+    const char *name;
+    json_t *layer;
+    json_object_foreach(layers, name, layer) {
+        /* An overlay alone cannot undo a change of the file. */
+        json_t *later = json_object_get(search->layers, name);
+        if (later && !json_object_get(later, UNDO_OVERLAY))
+            json_object_del(layer, UNDO_OVERLAY);
+        json_object_set(search->layers, name, layer);
+    }
+}
+
 static bool gather_layers(void *context, json_t *entry)
 {
     struct search *search = context;
     bool is_later = json_count_at(entry, "revision") > search->revision;
     if (is_later) {
-        json_object_update(search->layers, json_object_get(entry, "undo"));
+        take_earlier_layers(search, json_object_get(entry, "undo"));
         json_object_update(search->layers, json_object_get(entry, "removed"));
     }
     return is_later;
@@ -96,7 +109,10 @@ static void restore(struct executor *executor, const struct search *search, stru
     bool withdraws = tuning.canary.revision > search->revision;
     if (withdraws)
         tuning.canary = (struct canary){0};
-    if (saved) {
+    if (json_object_get(saved, UNDO_OVERLAY)) {
+        tuning.overlay = overlay_load(json_object_get(saved, UNDO_OVERLAY));
+        tuning.rolled_back_to = search->revision;
+    } else if (saved) {
         struct settings_layer then = layer_load(saved);
         uint32_t cpus = executor->registry->config->cpus;
         tuning.overlay = overlay_between(&tuning.file, &then);

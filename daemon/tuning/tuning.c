@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "daemon/registry/notes.h"
+#include "daemon/registry/parents.h"
 
 #define TUNING_NOTE "tuning:"
 
@@ -11,10 +12,11 @@ struct tuning tuning_over(const struct executor *executor, const struct settings
     if (!executor || !executor->tuning)
         return (struct tuning){.file = *file};
     struct tuning tuning = *executor->tuning;
-    struct overlay changes = overlay_between(&tuning.file, file);
+    struct overlay changes = overlay_between(tuning.file_unknown ? file : &tuning.file, file);
     overlay_yield(&tuning.overlay, &changes);
     overlay_yield(&tuning.canary.overlay, &changes);
     tuning.file = *file;
+    tuning.file_unknown = false;
     return tuning;
 }
 
@@ -37,12 +39,13 @@ bool tuning_has_canary(const struct tuning *tuning)
     return tuning && !overlay_is_empty(&tuning->canary.overlay);
 }
 
-static json_t *save(const struct tuning *tuning)
+static json_t *save(const struct executor *executor)
 {
+    const struct tuning *tuning = executor->tuning;
     if (!tuning)
         return NULL;
     const struct json_field fields[] = {
-        {"file", layer_save(&tuning->file)},
+        {"file", executor->registry->fleet ? json_null() : layer_save(&tuning->file)},
         {"type", json_text_or_null(tuning->type)},
         {"overlay", overlay_save(&tuning->overlay)},
         {"rolled_back_to", json_count(tuning->rolled_back_to)},
@@ -78,7 +81,7 @@ static const char *adopted_type(const struct executor *executor)
 void tuning_set(struct executor *executor, const struct tuning *tuning)
 {
     replace(executor, tuning, adopted_type(executor));
-    json_t *saved = save(executor->tuning);
+    json_t *saved = save(executor);
     note_put(executor->registry, format_string(TUNING_NOTE "%s", executor->name),
              blob_of_json(saved), NULL);
     json_decref(saved);
@@ -91,8 +94,9 @@ void tuning_follow_config(struct executor *executor)
         return;
     bool retyped = strcmp(present->type, adopted_type(executor)) != 0;
     /* A service that names another type is not the file's word. */
-    if (retyped && executor->adopted)
+    if ((retyped && executor->adopted) || present->file_unknown)
         present->file = executor->config->layer;
+    present->file_unknown = false;
     struct tuning tuning = tuning_of(executor);
     struct overlay changes = overlay_between(&present->file, &tuning.file);
     if (retyped || !overlay_is_empty(&changes) ||
@@ -105,13 +109,14 @@ static void load(struct registry *registry, const char *name, struct slice value
     json_t *saved = json_loadb(value.data, value.size, 0, NULL);
     struct tuning tuning = {
         .file = layer_load(json_object_get(saved, "file")),
+        .file_unknown = registry->fleet,
         .overlay = overlay_load(json_object_get(saved, "overlay")),
         .rolled_back_to = json_count_at(saved, "rolled_back_to"),
         .canary = {overlay_load(json_object_get(saved, "canary")),
                    json_object_get(saved, "canary_members"),
                    json_count_at(saved, "canary_revision")},
     };
-    if (json_is_object(json_object_get(saved, "overlay"))) {
+    if (!value.data || json_is_object(json_object_get(saved, "overlay"))) {
         replace(executor_named(registry, name), &tuning, json_string_at(saved, "type") ?: "");
     } else {
         log_warning("the stored overrides of %s are damaged, and are dropped", name);
@@ -123,6 +128,40 @@ static void load(struct registry *registry, const char *name, struct slice value
 void tunings_load(struct registry *registry)
 {
     notes_load(registry, TUNING_NOTE, load);
+}
+
+static void follow(struct registry *registry, const char *name, struct slice value, bool force)
+{
+    struct executor *executor = executor_named(registry, name);
+    json_t *before = save(executor);
+    load(registry, name, value);
+    if (executor->config) {
+        struct tuning tuning = tuning_of(executor);
+        replace(executor, &tuning, adopted_type(executor));
+    }
+    json_t *after = save(executor);
+    if (executor->config && before != after && !json_equal(before, after)) {
+        executor->canary_changes++;
+        executor_apply(executor, force);
+        parents_review(registry);
+    }
+    json_decref(before);
+    json_decref(after);
+}
+
+static void follow_gently(struct registry *registry, const char *name, struct slice value)
+{
+    follow(registry, name, value, false);
+}
+
+static void follow_at_once(struct registry *registry, const char *name, struct slice value)
+{
+    follow(registry, name, value, true);
+}
+
+void tunings_follow(struct registry *registry, const struct note *notes, bool force)
+{
+    notes_follow(registry, notes, TUNING_NOTE, force ? follow_at_once : follow_gently);
 }
 
 void tuning_free(struct tuning *tuning)

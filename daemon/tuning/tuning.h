@@ -13,6 +13,7 @@ struct canary {
 struct tuning {
     struct settings_layer file;  /* as last seen, to tell which keys it changes */
     char type[LONGEST_NAME + 1]; /* whose layer that is, for a name that the file lacks */
+    bool file_unknown; /* it comes from a shared store, and each host has its own file */
     struct overlay overlay;
     uint64_t rolled_back_to; /* the revision that `overlay` reproduces, or 0 */
     struct canary canary;
@@ -31,4 +32,6 @@ void tuning_set(struct executor *executor, const struct tuning *tuning);
 /* After the executor got its config: ends the overrides that the file has had a newer word on. */
 void tuning_follow_config(struct executor *executor);
 void tunings_load(struct registry *registry);
+/* Takes in and applies what has changed in a shared store. */
+void tunings_follow(struct registry *registry, const struct note *notes, bool force);
 void tuning_free(struct tuning *tuning);

@@ -155,7 +155,7 @@ static void announce(const struct web *web)
 /* The old port closes first, since the new address may overlap it. */
 static bool move_port(struct web *web, const struct config *config, struct buffer *error)
 {
-    if (!credentials_load(&web->credentials, config->database, error) ||
+    if (!credentials_load(&web->credentials, config->state_path, error) ||
         (!web->http && !start_http(web, error)))
         return false;
     bool was_open = web->port.fd >= 0;

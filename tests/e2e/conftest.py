@@ -6,6 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "gate")
 
+from fleet import cluster, fleet  # noqa: E402, F401
 from gate import Gate  # noqa: E402
 from harness import Daemon  # noqa: E402
 

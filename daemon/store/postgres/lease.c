@@ -195,7 +195,7 @@ struct lease *lease_start(const char *url, const struct lease_terms *terms, stru
         .news = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK),
         .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .report_lock = PTHREAD_MUTEX_INITIALIZER,
-        .report = must(strdup(terms->report)),
+        .report = must(strdup("{}")),
         .link = {.url = url, .patience_ns = MAX(terms->length_ns / 4, LEAST_PATIENCE)},
     };
     int failure = lease->news < 0 || lease->wake < 0 ? errno : 0;

@@ -109,7 +109,7 @@ void write_file(const char *path, long offset, const void *data, size_t size)
 const char *try_open(struct harness *h)
 {
     struct buffer error = {0};
-    struct lease_terms terms = {10 * MINUTE, "{}", .timer = -1};
+    struct lease_terms terms = {10 * MINUTE, .timer = -1};
     h->store = h->url ? store_open_shared(h->loop, h->url, "test", &terms, &error)
                       : store_open(h->loop, h->path, &error);
     if (h->store) {

@@ -1,0 +1,212 @@
+#include "daemon/registry/claims.h"
+
+#include "daemon/registry/crew.h"
+#include "daemon/registry/scheduler.h"
+#include "daemon/store/lease.h"
+
+/* "About to start". Brief tasks are claimed this far ahead, or each would wait for a commit. */
+#define HORIZON (25 * MILLISECOND)
+/* What has not started this long after the last claim goes back. */
+#define PATIENCE (100 * MILLISECOND)
+#define MOST_AHEAD 4096
+#define MOST_BYTES (16 * MIB)
+
+static const struct lease *lease_of(const struct executor *executor)
+{
+    return store_lease(executor->registry->store);
+}
+
+bool claim_has_ended(const struct task *task)
+{
+    return task->record.claim && !lease_covers(lease_of(task->executor), task->record.claim);
+}
+
+void claims_leave(const struct task *task)
+{
+    task->executor->claims.more = true;
+    task->executor->claims.surplus |= task->record.claim != 0;
+}
+
+void claims_abandon_ended(struct executor *executor)
+{
+    struct task *task, *next;
+    DL_FOREACH_SAFE(executor->tasks, task, next) {
+        if (!claim_has_ended(task))
+            continue;
+        if (task_withdraw(task))
+            feed_shelve(task);
+        else if (task->place == PLACE_POOL)
+            attempt_stop(executor->crew->handler, &task->attempt, STOP_NOW);
+    }
+}
+
+static void turn_spans(struct executor *executor)
+{
+    struct claims *claims = &executor->claims;
+    int64_t span = loop_now(executor->registry->loop) / HORIZON;
+    if (span == claims->span)
+        return;
+    claims->brief_before = span == claims->span + 1 ? claims->brief : 0;
+    claims->brief = 0;
+    claims->span = span;
+}
+
+void claims_note_attempt(struct executor *executor, int64_t run_ns)
+{
+    turn_spans(executor);
+    executor->claims.brief += run_ns < HORIZON;
+}
+
+/* The threads that the pool would give to tasks now. */
+static uint64_t free_threads(const struct executor *executor, const struct pool_figures *pool)
+{
+    const struct pool_settings *settings = &executor->settings.pool;
+    uint64_t ready = executor->queue->counts.ready;
+    uint64_t eligible = pool->queued + ready - MIN(ready, executor->loaded_count);
+    bool timed = settings->grow_after_ns != POOL_GROW_ON_FULL_QUEUE;
+    uint64_t threads = MAX(MAX(settings->core, pool->threads), executor->waiting_parents + 1);
+    if (eligible > settings->queue || (timed && settings->grow_after_ns <= PATIENCE))
+        threads = settings->max;
+    else if (timed) /* The pool tells by a queued task when to grow. */
+        threads = MAX(threads, pool->active + 1);
+    threads = MIN(threads, settings->max);
+    return threads - MIN(threads, pool->active);
+}
+
+static bool lacks_a_resource(const struct executor *executor)
+{
+    for (struct resource **used = executor->uses; *used; used++)
+        if (resource_limit(*used) == 0 || executor->holding >= resource_limit(*used))
+            return true;
+    return false;
+}
+
+/* How many claimed tasks should be waiting in the pool's queue. */
+static uint64_t wanted(struct executor *executor, const struct pool_figures *pool)
+{
+    const struct claims *claims = &executor->claims;
+    const struct settings *settings = &executor->settings;
+    if (scheduler_earliest_start_ns(executor) > loop_now(executor->registry->loop) + HORIZON)
+        return 0;
+    uint64_t at_once = free_threads(executor, pool);
+    if (pool->queued > pool->queued_stored) /* One takes its turn among those in memory. */
+        at_once = MAX(at_once, 1);
+    if (settings->rate.starts || executor->uses[0] || executor->breaker.open ||
+        executor->outage.open)
+        at_once = MIN(at_once, !lacks_a_resource(executor));
+    turn_spans(executor);
+    uint64_t ahead = MAX(claims->brief, claims->brief_before);
+    return at_once + MIN(ahead, MIN(settings->pool.queue, MOST_AHEAD));
+}
+
+/* Ids from different hosts tell nothing of the order, so the pool gets that of the claims. A chain
+ * of keys, though, compares with ids. */
+static void receive(struct store_row *row)
+{
+    struct task *task = task_from_row(row);
+    struct executor *executor = task->executor;
+    if (executor->settings.pool.order != POOL_LIFO && !(task->record.key && executor->keys))
+        task->slot.rank.sequence = store_next_id(executor->registry->store) ?: task->record.id;
+    feed_receive(task);
+}
+
+static void claimed(struct store_op *op)
+{
+    struct executor *executor = executor_of_queue(op->queue);
+    struct claims *claims = &executor->claims;
+    int64_t now_ns = loop_now(executor->registry->loop);
+    claims->claiming = false;
+    free(claims->kept.items);
+    claims->kept = (struct store_ids){0};
+    executor_touch(executor);
+    if (op->status != STORE_OK) { /* It may have been committed all the same. */
+        claims->more = claims->surplus = true;
+        claims->retry_ns = now_ns + STORE_RETRY_NS;
+        return;
+    }
+    claims->retry_ns = 0;
+    if (op->fetch.count > 0)
+        claims->more = op->fetch.more || claims->surplus;
+    if (op->rows)
+        claims->claimed_ns = now_ns;
+    for (struct store_row *row = op->rows; row; row = row->next)
+        receive(row);
+    store_rows_free(op->rows);
+}
+
+/* With no other claim under way, the tasks in memory are all that this host knows it has. */
+static const struct store_ids *list_kept(struct executor *executor)
+{
+    struct store_ids *kept = &executor->claims.kept;
+    kept->items = NEW_ARRAY(uint64_t, executor->loaded_count);
+    for (struct task *task = executor->tasks; task; task = task->next)
+        if (task->loaded)
+            kept->items[kept->count++] = task->record.id;
+    return kept;
+}
+
+static void claim(struct executor *executor, uint64_t count, uint64_t bytes)
+{
+    struct claims *claims = &executor->claims;
+    claims->claiming = true;
+    claims->op = (struct store_op){
+        .kind = STORE_FETCH,
+        .done = claimed,
+        .queue = executor->queue,
+        .fetch = {.reversed = executor->settings.pool.order == POOL_LIFO,
+                  .count = (uint32_t)count,
+                  .bytes = bytes,
+                  .keep_only = claims->surplus ? list_kept(executor) : NULL},
+    };
+    claims->surplus = false;
+    store_submit(executor->registry->store, &claims->op);
+}
+
+static void shelve_beyond(struct pool *pool, uint64_t count)
+{
+    while (pool_figures(pool).queued_stored > count) {
+        struct task *last = task_of_slot(pool_last_stored(pool));
+        if (last && task_withdraw(last))
+            feed_shelve(last);
+    }
+}
+
+static bool may_claim(const struct executor *executor)
+{
+    const struct lease *lease = lease_of(executor);
+    /* A claim that follows an append sees its task, and can share its commit. */
+    return (executor->claims.more || executor->storing_count > 0) &&
+           executor->unwritten_count == 0 && lease_covers(lease, lease_id(lease));
+}
+
+/* Shelves what waits in vain, and says how much more to claim. Returns when to look again. */
+static int64_t balance(struct executor *executor, uint64_t *count, uint64_t *bytes)
+{
+    struct pool_figures pool = pool_figures(executor->crew->pool);
+    int64_t now_ns = loop_now(executor->registry->loop);
+    uint64_t want = wanted(executor, &pool);
+    uint64_t most_bytes = MIN(executor->settings.pool.queue_bytes, MOST_BYTES);
+    if (pool.queued_stored > want && now_ns - executor->claims.claimed_ns >= PATIENCE)
+        shelve_beyond(executor->crew->pool, want);
+    *bytes = most_bytes - MIN(most_bytes, pool.queued_stored_bytes);
+    if (may_claim(executor) && (*bytes > 0 || pool.queued_stored == 0))
+        *count = want - MIN(want, pool.queued_stored);
+
+    int64_t start_ns = scheduler_earliest_start_ns(executor);
+    if (pool.queued_stored > 0)
+        return now_ns + PATIENCE;
+    return start_ns != NEVER && start_ns > now_ns + HORIZON ? start_ns - HORIZON : NEVER;
+}
+
+int64_t claims_tend(struct executor *executor)
+{
+    struct claims *claims = &executor->claims;
+    uint64_t count = 0, bytes = 0;
+    int64_t next_ns = feed_is_open(executor) ? balance(executor, &count, &bytes) : NEVER;
+    if (claims->retry_ns > loop_now(executor->registry->loop))
+        return MIN(next_ns, claims->retry_ns);
+    if (!claims->claiming && (count > 0 || claims->surplus) &&
+        executor->registry->phase != REGISTRY_CLOSED)
+        claim(executor, count, bytes);
+    return next_ns;
+}

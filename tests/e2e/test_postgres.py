@@ -1,0 +1,395 @@
+"""Hosts that share a PostgreSQL database. One file, so that one server serves it all."""
+import json
+import os
+import random
+import signal
+import subprocess
+import threading
+import time
+from collections import Counter
+
+import pytest
+
+from fleet import Fleet, host_of, running_cluster
+from harness import BUILD, PATIENCE, Refused, until
+from wire import UPPER
+
+pytestmark = pytest.mark.xdist_group("postgres")
+# With a lease this long, only a notification can bring news within a test's patience.
+QUIET = {"lease": "10m"}
+
+
+def jobs(gate, **keys):
+    return {"jobs": {"command": gate.command, "core": 1, **keys}}
+
+
+@pytest.mark.parametrize("program", ["test_operations", "test_model"])
+def test_the_store_tests_pass(fleet, program):
+    done = subprocess.run([BUILD / "tests/unit/store" / program], capture_output=True, text=True,
+                          env={**os.environ, "TEST_POSTGRES_URL": fleet.url}, timeout=180)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert fleet.sql("SELECT reserved_ids > 1e12 FROM meta") == "t"  # they ran here
+
+
+def test_hosts_claim_only_what_they_start_and_answer_for_each_other(fleet, gate):
+    a, b, c = fleet.start(jobs(gate), jobs(gate), {}, **QUIET)
+    assert sum("created the schema" in host.log for host in (a, b, c)) == 1
+    ids = a.main.pipeline([("SUBMIT", "jobs", n) for n in range(3)])
+    running = gate.take(2)
+    assert set(running) == {"0", "1"}
+    assert {host_of(fleet, attempt) for attempt in running.values()} == {a, b}
+    assert [c.task(each)["state"] for each in ids] == ["running", "running", "queued"]
+    c.await_status("jobs", backlog=3)
+    listed = json.loads(c.ctl("tasks", "--json").stdout)["tasks"]
+    assert {task["id"]: task["state"] for task in listed} == dict(
+        zip(ids, ["running", "running", "queued"]))
+
+    waiting = [c.connect().send("RESULT", each) for each in ids]
+    assert c.refusal("PURGE", ids[0]).code == "CONFLICT"
+    assert c("CANCEL", ids[2]) == "OK"
+    assert c("CANCEL", ids[1]) == "OK"
+    running["1"].await_death()
+    running["0"].succeed("zero")
+    assert waiting[0].read() == b"zero"
+    assert [connection.read().code for connection in waiting[1:]] == ["CANCELLED"] * 2
+
+    # The order accepted holds across hosts, whose ids lie in different blocks.
+    assert a("PAUSE", "jobs") == "OK"
+    b.await_status("jobs", state="paused")
+    ids = [host("SUBMIT", "jobs", n) for n, host in enumerate([a, b, a, b])]
+    assert len(set(ids)) == 4 and max(ids) < 2**53
+    b.stop()
+    assert gate.is_empty()
+    assert a("RESUME", "jobs") == "OK"
+    assert [gate.next().succeed().payload for _ in ids] == ["0", "1", "2", "3"]
+
+
+def test_keys_hold_across_hosts(fleet, gate):
+    config = jobs(gate, core=2, retry={"attempts": 2, "backoff": "10ms"})
+    a, b = fleet.start(config, config, **QUIET)
+    key = os.urandom(5000)
+    first = b("SUBMIT", "jobs", "first", "KEY", key, "UNIQUE", key)
+    assert a("SUBMIT", "jobs", "first", "UNIQUE", key) == first
+    assert a.refusal("SUBMIT", "jobs", "other", "UNIQUE", key).code == "CONFLICT"
+    second = a("SUBMIT", "jobs", "second", "KEY", key)
+    assert [gate.next().retry().number for _ in range(2)] == [1, 2]
+    assert [host.refusal("RESULT", first).code for host in (a, b)] == ["FAILED"] * 2
+    a.await_status("jobs", held_keys=1, behind_key=1)
+    assert a("RETRY", first) == 1
+    assert gate.next().succeed().id == first
+    assert gate.next().succeed().id == second
+    assert b("RESULT", second) == b"done"
+
+    requests = [("SUBMIT", "jobs", "x", "DELAY", 3600000, "UNIQUE", n) for n in range(50)]
+    for request in requests:
+        a.main.send(*request)
+    assert b.main.pipeline(requests[::-1])[::-1] == [a.main.read() for _ in requests]
+    late = a("SUBMIT", "jobs", "x", "DELAY", 3600000, "DEADLINE", 20)
+    assert b.refusal("RESULT", late).code == "EXPIRED"
+
+
+@pytest.mark.parametrize("kind", ["command", "worker"])
+def test_a_frozen_host_loses_its_handlers_and_then_its_tasks(fleet, gate, kind):
+    config = {"jobs": {kind: getattr(gate, kind), "core": 1}, "quick": {
+        kind: getattr(gate, kind), "durable": False}}
+    a, = fleet.start(config, lease="2s")
+    task, transient = a("SUBMIT", "jobs", "durable"), a("SUBMIT", "quick", "transient")
+    running = gate.take(2)
+    b, = fleet.start(config, **QUIET)
+    a.process.send_signal(signal.SIGSTOP)
+    again = gate.next()
+    running["durable"].line.settimeout(0)
+    assert running["durable"].line.recv(1) == b""
+    assert (again.id, again.number, host_of(fleet, again)) == (task, 1, b)
+
+    a.process.send_signal(signal.SIGCONT)
+    running["transient"].succeed("untouched")
+    assert a("RESULT", transient) == b"untouched"
+    again.succeed("from b")
+    assert a("RESULT", task) == b"from b"
+    a("SUBMIT", "jobs", "one"), a("SUBMIT", "jobs", "two")
+    assert {host_of(fleet, gate.next()) for _ in range(2)} == {a, b}
+
+
+def test_an_outcome_that_comes_after_the_lease_is_fenced_off(fleet, gate):
+    a, = fleet.start(jobs(gate), **QUIET)
+    task = a("SUBMIT", "jobs", "x")
+    late = gate.next()
+    fleet.sql("UPDATE hosts SET expires = now()")  # a does not know yet
+    b, = fleet.start(jobs(gate), **QUIET)
+    again = gate.next()
+    waiting = a.connect().send("RESULT", task)
+    late.succeed("late")
+    until(lambda: "came after this host's lease" in a.log)
+    assert b.task(task)["state"] == "running"
+    again.succeed("in time")
+    assert waiting.read() == b("RESULT", task) == b"in time"
+
+
+def test_all_else_goes_on_while_postgresql_is_away(fleet, gate):
+    password = "hunter2-secret"
+    fleet.cluster.sql(f"CREATE ROLE {fleet.name} LOGIN PASSWORD '{password}';"
+                      f"GRANT CREATE ON DATABASE {fleet.name} TO {fleet.name}")
+    url = fleet.cluster.url(fleet.name, f"{fleet.name}:{password}")
+    config = {**jobs(gate), "upper": {**UPPER, "durable": False}}
+    a, b = fleet.start(config, {"upper": config["upper"]}, database=url, **QUIET)
+    task = a("SUBMIT", "jobs", "x")
+    attempt = gate.next()
+    fleet.cluster.stop()
+    try:
+        assert a("CALL", "upper", "abc") == b"ABC"
+        refusals = [a.refusal("SUBMIT", "jobs", "y"), a.refusal("PAUSE", "upper")]
+        assert [refusal.code for refusal in refusals] == ["STORE"] * 2
+        assert "cannot use the database postgresql://" in str(refusals[0])
+        attempt.succeed("kept")
+        until(lambda: "is not stored yet" in a.log)
+        shown = [refusals, a.status(), a("HISTORY"), a.ctl("status", "--fleet").stdout]
+        assert shown[1]["store_error"]
+    finally:
+        fleet.cluster.start()
+    until(lambda: not a.status()["store_error"] and not b.status()["store_error"])
+    assert a("RESULT", task) == b("RESULT", task) == b"kept"
+    b.await_status("upper", state="paused")
+    assert gate.is_empty()
+
+    a.save(config, database=url.replace(password, password + "2"), **QUIET)
+    shown += [a.refusal("RELOAD"), fleet.sql("SELECT encode(value, 'escape') FROM notes")]
+    for database, complaint in [
+            (url.replace(password, password + "2"), "password authentication failed"),
+            (f"{fleet.url}&password={password}%zz", "URL is not valid"),
+            (url.replace(password, f"a@{password}"), "ambiguous"),
+            (url.replace("postgresql:", "postgress:"), "begin a URL with")]:
+        wrong = fleet.add({}, database=database)
+        wrong.launch()
+        assert wrong.wait() == 1 and complaint in wrong.log
+        wrong.launch(arguments=["--print"])
+        wrong.wait()
+    assert password not in str([shown, [host.log for host in fleet.hosts]])
+
+
+def test_settings_reach_the_fleet_and_handlers_do_not(fleet, gate):
+    def config(**keys):
+        return {"jobs": {**UPPER, "core": 1, "max": 4, "cooldown": "1h", **keys}}
+
+    def revisions(host):
+        return [(entry["revision"], entry["source"]) for entry in host.main.json("HISTORY")
+                if entry["revision"]]
+
+    a, = fleet.start(config(queue=10), **QUIET)
+    b, = fleet.start(config(queue=20), **QUIET)
+    assert a("TUNE", "jobs", "max", 8) == "OK"
+    b.await_status("jobs", max=8, queue=20, overrides={"max": "8"})
+    assert b("ROLLBACK") == "OK"
+    a.await_status("jobs", max=4, queue=10, overrides={})
+    assert b.status("jobs")["queue"] == 20
+
+    file = fleet.folder / "new.yaml"
+    file.write_text(json.dumps({"executors": {"jobs": {
+        "command": ["/bin/false"], "core": 2, "max": 6, "queue": 10}}}))
+    assert "apply" in a.ctl("apply", file, "--force").stdout
+    b.await_status("jobs", core=2, max=6, queue=10, handler="plugin")
+    assert b("CALL", "jobs", "abc") == b"ABC"
+    assert "/bin/false" not in fleet.sql("SELECT encode(value, 'escape') FROM notes")
+    file.write_text(json.dumps({"executors": {"new": {"command": ["/bin/false"]}}}))
+    assert "each host's own file" in a.ctl("apply", file, status=1).stderr
+
+    # Made at the same moment, both keep a number of their own.
+    a.main.send("TUNE", "jobs", "queue", 30)
+    assert [b("TUNE", "jobs", "queue", 40), a.main.read()] == ["OK", "OK"]
+    expected = list(enumerate(["file", "tune", "rollback", "apply", "tune", "tune"], 1))[::-1]
+    until(lambda: revisions(a) == revisions(b) == expected)
+    assert a.status("jobs")["queue"] == b.status("jobs")["queue"]
+    until(lambda: [(host["pid"], host["revision"], host["this"]) for host in b.status()["hosts"]]
+          == [(a.process.pid, 6, False), (b.process.pid, 6, True)])
+    assert str(a.socket) in b.ctl("status", "--fleet").stdout
+
+    b.stop()
+    until(lambda: len(a.status()["hosts"]) == 1)
+    b.save(config(queue=20, max=5), database=fleet.url, **QUIET)
+    b.start()
+    until(lambda: "max" not in a.status("jobs")["overrides"])
+    assert b.status("jobs")["max"] == 5 and b.status("jobs")["core"] == 2
+
+
+def fill_sqlite(daemon, gate, count):
+    daemon.start({**jobs(gate), "upper": UPPER})
+    ids = {"done": daemon("SUBMIT", "upper", "abc", "UNIQUE", "u")}
+    daemon("RESULT", ids["done"])
+    ids["failed"] = daemon("SUBMIT", "jobs", b"\0" * 5000, "KEY", "k")
+    gate.next().fail()
+    daemon.refusal("RESULT", ids["failed"])
+    ids["behind"] = daemon("SUBMIT", "jobs", "behind", "KEY", "k")
+    daemon("PAUSE", "upper")
+    ids["queued"] = daemon.main.pipeline([("SUBMIT", "upper", f"n{n}") for n in range(count)])
+    return ids
+
+
+@pytest.mark.parametrize("empty", [True, False])
+def test_migrate_can_be_interrupted_and_run_again(fleet, gate, daemon, empty):
+    def migrate(status=0):
+        return host.ctl("migrate", daemon.database, "-c", host.config, status=status)
+
+    ids = fill_sqlite(daemon, gate, 1500)
+    host, = fleet.start({**jobs(gate), "upper": UPPER}, **QUIET)
+    if not empty:
+        host("CALL", "upper", "earlier")
+    assert "in use by another executord" in migrate(status=1).stderr
+    daemon.stop()
+    fleet.sql("ALTER TABLE tasks ADD CONSTRAINT trap CHECK (payload <> 'n1400')")
+    migrate(status=1)
+    assert 0 < int(fleet.sql("SELECT count(*) FROM tasks")) < 1500
+    fleet.sql("ALTER TABLE tasks DROP CONSTRAINT trap")
+    printed = migrate().stdout
+    mapping = dict(map(int, line.split()) for line in printed.splitlines())
+    assert len(mapping) == (0 if empty else 1503)
+
+    def new(old):
+        return old if empty else mapping[old]
+
+    host.await_status("upper", backlog=1500, state="paused")
+    assert host("SUBMIT", "upper", "abc", "UNIQUE", "u") == new(ids["done"])
+    assert host("RESULT", new(ids["done"])) == b"ABC"
+    host("RESUME", "upper")
+    assert host("DRAIN", "upper") == "OK"
+    assert host("RESULT", new(ids["queued"][1400])) == b"N1400"
+    assert host("RETRY", new(ids["failed"])) == 1
+    assert [gate.next().succeed().payload for _ in range(2)] == ["\0" * 5000, "behind"]
+    again = migrate()
+    assert again.stdout == printed and "0 of them from this run" in again.stderr
+    assert host.status("upper")["succeeded"] == 1500 + (not empty)
+
+    daemon.start().stop()
+    assert "has been used since" in migrate(status=1).stderr
+
+
+RECORDER = """
+import os, sys, time
+tasks, replies = os.fdopen(3, "rb"), os.fdopen(4, "wb", 0)
+record = os.open(sys.argv[1], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+replies.write(b"READY\\n")
+while header := tasks.readline().split():
+    payload = tasks.read(int(header[4]))
+    os.write(record, payload + b"\\n")
+    time.sleep(0.002)
+    replies.write(b"OK %d\\n%s" % (len(payload), payload))
+"""
+
+
+class Producer(threading.Thread):
+    """Submits to one host, a third each plain, with UNIQUE and with a KEY."""
+
+    def __init__(self, host):
+        super().__init__()
+        self.host = host
+        self.acknowledged = {}
+        self.stopping = False
+
+    def request(self, serial):
+        name = f"{self.host.folder.name}-{serial}"
+        options = [(), ("UNIQUE", name), ("KEY", f"{self.host.folder.name}-{serial % 31}")]
+        return ("SUBMIT", "jobs", name, *options[serial % 3])
+
+    def run(self):
+        serial, connection = 0, None
+        while not self.stopping:
+            requests = [self.request(serial + n) for n in range(10)]
+            serial += 10
+            try:
+                connection = connection or self.host.connect()
+                for request, reply in zip(requests, connection.pipeline(requests)):
+                    if not isinstance(reply, Refused):
+                        self.acknowledged[request[2]] = reply
+            except (OSError, EOFError):
+                connection = None
+            time.sleep(0.03)
+
+
+class Load:
+    def __init__(self, fleet, lease):
+        self.fleet = fleet
+        self.record = fleet.folder / "record"
+        self.record.touch()
+        config = {"jobs": {"core": 3, "worker": [
+            "/usr/bin/python3", "-ISc", RECORDER, self.record]}}
+        self.hosts = fleet.start(config, config, config, lease=lease)
+        self.producers = [Producer(host) for host in self.hosts]
+        for producer in self.producers:
+            producer.start()
+        fleet.callback(self.stop)
+
+    def stop(self):
+        for producer in self.producers:
+            producer.stopping = True
+        for producer in self.producers:
+            producer.join(PATIENCE)
+
+    def go_on(self, tasks=60):
+        """Until every host has accepted that many more, and has run some."""
+        for producer in self.producers:
+            goal = len(producer.acknowledged) + tasks
+            until(lambda: len(producer.acknowledged) >= goal)
+            until(lambda: producer.host.status("jobs")["succeeded"])
+
+    def kill(self, host):
+        host.kill()
+        host.start()
+
+    def freeze(self, host):
+        host.process.send_signal(signal.SIGSTOP)
+        until(lambda: self.fleet.sql("SELECT count(*) FROM hosts WHERE report->'pid' ="
+                                     f" '{host.process.pid}'") == "0")
+        host.process.send_signal(signal.SIGCONT)
+
+    def crash_postgresql(self, _):
+        self.fleet.cluster.stop()
+        self.fleet.cluster.start()
+
+    def runs(self):
+        """Checks that nothing acknowledged is lost, and returns the payloads in the order run."""
+        self.stop()
+        until(lambda: self.fleet.sql("SELECT count(*) FROM tasks") == "0")
+        acknowledged = {name: task for producer in self.producers
+                        for name, task in producer.acknowledged.items()}
+        results = self.hosts[0].main.pipeline([("RESULT", task) for task in acknowledged.values()])
+        assert results == [name.encode() for name in acknowledged]
+        for host in self.hosts:
+            host.await_status("jobs", backlog=0, backlog_bytes=0)
+        runs = self.record.read_text().split()
+        assert set(acknowledged) <= set(runs)
+        latest = {}
+        for name in runs:
+            host, serial = name.split("-")
+            if int(serial) % 3 == 2:
+                assert int(serial) >= latest.get((host, int(serial) % 31), 0)
+                latest[host, int(serial) % 31] = int(serial)
+        return runs
+
+
+def test_without_faults_nothing_runs_twice(fleet):
+    load = Load(fleet, lease="10m")
+    load.go_on(300)
+    assert set(Counter(load.runs()).values()) == {1}
+
+
+def test_a_kill_a_freeze_and_a_restart_lose_nothing(fleet):
+    load = Load(fleet, lease="2s")
+    for fault, host in zip([load.kill, load.freeze, load.crash_postgresql], load.hosts):
+        load.go_on()
+        fault(host)
+    load.go_on()
+    load.runs()
+
+
+@pytest.mark.torture
+def test_many_faults_lose_nothing(folder):
+    seed = int(os.environ.get("TEST_SEED", random.randrange(2**32)))
+    print(f"TEST_SEED={seed}")
+    chance = random.Random(seed)
+    with running_cluster() as cluster, Fleet(cluster, folder) as fleet:
+        load = Load(fleet, lease="2s")
+        for _ in range(30):
+            load.go_on(chance.randrange(10, 200))
+            fault = chance.choice([load.kill, load.freeze, load.crash_postgresql])
+            fault(chance.choice(load.hosts))
+        load.go_on()
+        load.runs()
