@@ -10,11 +10,11 @@ from pathlib import Path
 
 from bench.runner import PEERS, Bench, note
 from bench.scratch import output_of
-from bench.suites import embedded, finish, latency, process, scale, submit, wide
+from bench.suites import embedded, finish, latency, postgres, process, scale, submit, wide
 
 SUITES = {"submit": submit.run, "finish": finish.run, "latency": latency.run,
           "embedded": embedded.run, "cli": process.cli, "idle": process.idle,
-          "scale": scale.run, "wide": wide.run}
+          "scale": scale.run, "wide": wide.run, "postgres": postgres.run}
 
 
 def parse_arguments() -> argparse.Namespace:

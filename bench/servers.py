@@ -110,7 +110,7 @@ class Executord(RespServer):
 
     def __init__(self, scratch: Scratch, executors: Mapping[str, object], **top: object) -> None:
         self.scratch = scratch
-        self.config = scratch.folder / "executord.yaml"
+        self.config = scratch.folder / f"{Path(self.choose_address()).name}.yaml"
         self.top = top
         self.configure(executors)
         super().__init__(scratch)

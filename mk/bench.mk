@@ -9,6 +9,7 @@ SCALE ?=
 BENCH_BASE := $(call archives,bench/base common)
 BENCH_SINGLES := $(addprefix $(BUILD)/bench/,handlers/command handlers/worker handlers/http \
                    probes/sync probes/spawn probes/library probes/services)
+BENCH_PLUGINS := $(addprefix $(BUILD)/bench/handlers/,plugin.so sleeper.so)
 GLIB_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0))
 flag = $(if $(2),--$(1) $(2))
 
@@ -21,22 +22,22 @@ bench:
 	    $(call flag,peers,$(PEERS)) $(call flag,runs,$(RUNS)) $(call flag,seconds,$(SECONDS)) \
 	    $(call flag,scale,$(SCALE))
 
-bench-programs: $(BENCH_SINGLES) $(addprefix $(BUILD)/bench/,load handlers/plugin.so pools/executor)
+bench-programs: $(BENCH_SINGLES) $(BENCH_PLUGINS) $(addprefix $(BUILD)/bench/,load pools/executor)
 bench-peer-programs: $(BUILD)/bench/pools/glib $(BUILD)/bench/pools/Pools.class
 test-programs: $(BUILD)/bench/load $(BUILD)/bench/handlers/worker
 
 $(BENCH_SINGLES): $(BUILD)/%: $(BUILD)/obj/%.o
 $(BUILD)/bench/load: $(call objects,bench/load)
-$(BUILD)/bench/handlers/plugin.so: $(BUILD)/obj/bench/handlers/plugin.o
+$(BENCH_PLUGINS): $(BUILD)/%.so: $(BUILD)/obj/%.o
 $(BUILD)/bench/pools/executor $(BUILD)/bench/pools/glib: $(BUILD)/%: $(BUILD)/obj/%.o \
                                                          $(BUILD)/obj/bench/pools/main.o
 $(addprefix $(BUILD)/bench/,probes/library probes/services pools/executor): $(BUILD)/libexecutor.a
 
-$(BUILD)/bench/handlers/plugin.so: BENCH_LINK_FLAGS = -shared
+$(BENCH_PLUGINS): BENCH_LINK_FLAGS = -shared
 $(BUILD)/bench/pools/glib: BENCH_LINK_FLAGS = $(shell pkg-config --libs glib-2.0)
 $(BUILD)/obj/bench/pools/glib.o $(BUILD)/lint/bench/pools/glib.c.ok: LANGUAGE += $(GLIB_FLAGS)
 
-$(BENCH_SINGLES) $(addprefix $(BUILD)/bench/,load handlers/plugin.so pools/executor pools/glib): \
+$(BENCH_SINGLES) $(BENCH_PLUGINS) $(addprefix $(BUILD)/bench/,load pools/executor pools/glib): \
         $(BENCH_BASE)
 	@mkdir -p $(@D)
 	$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(BENCH_LINK_FLAGS) -o $@

@@ -28,8 +28,8 @@ test torture:
 	@scripts/install-packages.sh build test
 	@echo "Building in $(BUILD)"
 	@$(MAKE) $(IN_PARALLEL) test-programs
-	@EXECUTORD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -n $(TEST_JOBS) $(SELECTION) \
-	    $(TEST_ARGS)
+	@EXECUTORD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -n $(TEST_JOBS) --dist loadgroup \
+	    $(SELECTION) $(TEST_ARGS)
 
 PROJECT_FILES := $(shell find $(filter-out build node_modules $(BUILD),$(wildcard *)) -type f)
 project_files = $(sort $(filter $(1),$(PROJECT_FILES)))

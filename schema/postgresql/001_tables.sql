@@ -50,8 +50,7 @@ CREATE INDEX tasks_in_order ON tasks (queue, state, rank_of(state, priority, due
     WHERE host = 0;
 CREATE INDEX tasks_by_host ON tasks (host) WHERE host <> 0;
 CREATE INDEX tasks_cancelling ON tasks (host) WHERE cancelling <> 0;
--- Keys are indexed by their hashes, since they may be longer than an index entry can be.
-CREATE INDEX tasks_by_key ON tasks (queue, sha256(key), state, arrival) WHERE key IS NOT NULL;
+CREATE INDEX tasks_by_key ON tasks (queue, key, state, arrival) WHERE key IS NOT NULL;
 CREATE INDEX tasks_by_deadline ON tasks (queue, deadline) WHERE deadline <> 0 AND state <> 3;
 
 -- Apart from `tasks`, which is then quick to vacuum.
@@ -62,11 +61,11 @@ CREATE VIEW all_tasks AS SELECT * FROM tasks UNION ALL SELECT * FROM finished;
 
 CREATE TABLE unique_keys (
     queue text COLLATE "C",
-    hash bytea,
+    key bytea,
     id bigint NOT NULL,
     digest bytea NOT NULL, -- of the payload
     finished bigint NOT NULL,
-    PRIMARY KEY (queue, hash)
+    PRIMARY KEY (queue, key)
 );
 CREATE INDEX unique_keys_by_age ON unique_keys (queue, finished) WHERE finished <> 0;
 

@@ -37,7 +37,7 @@ DECLARE t tasks;
 BEGIN
     IF wanted IS NULL THEN RETURN t; END IF;
     SELECT * INTO t FROM tasks WHERE queue = name AND key IS NOT NULL
-        AND sha256(key) = sha256(wanted) ORDER BY state, arrival LIMIT 1;
+        AND key = wanted ORDER BY state, arrival LIMIT 1;
     RETURN t;
 END $$;
 
@@ -65,7 +65,7 @@ END $$;
 
 CREATE FUNCTION free_unique_key(t tasks) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
     IF t.unique_key IS NULL THEN RETURN; END IF;
-    DELETE FROM unique_keys WHERE queue = t.queue AND hash = sha256(t.unique_key) AND id = t.id;
+    DELETE FROM unique_keys WHERE queue = t.queue AND key = t.unique_key AND id = t.id;
 END $$;
 
 CREATE FUNCTION find_unique(t tasks, payload_digest bytea) RETURNS SETOF reply
@@ -73,7 +73,7 @@ LANGUAGE plpgsql AS $$
 DECLARE holder unique_keys; stored tasks;
 BEGIN
     PERFORM lock_queue(t.queue);
-    SELECT * INTO holder FROM unique_keys WHERE queue = t.queue AND hash = sha256(t.unique_key);
+    SELECT * INTO holder FROM unique_keys WHERE queue = t.queue AND key = t.unique_key;
     IF NOT FOUND THEN
         RETURN NEXT say('not found');
     ELSIF holder.digest <> payload_digest THEN
@@ -110,7 +110,7 @@ BEGIN
         IF (first_of_key(t.queue, t.key)).id IS NOT NULL THEN t.state := 8; END IF;
         PERFORM append_plain(ARRAY[t]);
         IF t.unique_key IS NOT NULL THEN
-            INSERT INTO unique_keys VALUES (t.queue, sha256(t.unique_key), t.id, payload_digest, 0);
+            INSERT INTO unique_keys VALUES (t.queue, t.unique_key, t.id, payload_digest, 0);
         END IF;
     END IF;
     IF coalesce(stored_state, t.state) = 8 THEN RETURN NEXT say('behind key'); END IF;
@@ -156,7 +156,7 @@ BEGIN
             PERFORM free_unique_key(t);
         ELSIF t.unique_key IS NOT NULL THEN
             UPDATE unique_keys SET finished = o.finished
-            WHERE queue = t.queue AND hash = sha256(t.unique_key) AND id = t.id;
+            WHERE queue = t.queue AND key = t.unique_key AND id = t.id;
         END IF;
         RETURN QUERY SELECT * FROM pass_key_on(t, now);
     END IF;

@@ -66,6 +66,21 @@ BEGIN
     END LOOP;
 END $$;
 
+-- The first `most` tasks that wait at each priority, the lowest first.
+CREATE FUNCTION oldest(me bigint, name text, most bigint) RETURNS SETOF reply
+LANGUAGE plpgsql AS $$
+DECLARE rank bigint := 9223372036854775807;
+BEGIN
+    FOR priorities IN 1..256 LOOP
+        SELECT -priority INTO rank FROM tasks WHERE host = 0 AND queue = name AND state = 0
+            AND rank_of(state, priority, due, finished) < rank
+            ORDER BY rank_of(state, priority, due, finished) DESC LIMIT 1;
+        EXIT WHEN NOT FOUND;
+        RETURN QUERY SELECT r.* FROM in_order(me, name, 0, rank, 0, most) t, give(t, false, false) r
+            WHERE t.priority = -rank;
+    END LOOP;
+END $$;
+
 -- The steps of a sweep. Each does a bounded share, and says when it next has work.
 
 CREATE FUNCTION release_due(name text, now bigint, most bigint, most_bytes bigint)

@@ -28,10 +28,10 @@ END $$;
 -- Each key comes as a task whose payload is the digest. Returns how many another task has taken.
 CREATE FUNCTION import_unique_keys(keys tasks[]) RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN
     PERFORM begin_batch(0, ARRAY(SELECT queue FROM unnest(keys)));
-    INSERT INTO unique_keys SELECT queue, sha256(unique_key), id, payload, finished
+    INSERT INTO unique_keys SELECT queue, unique_key, id, payload, finished
     FROM unnest(keys) ON CONFLICT DO NOTHING;
     RETURN (SELECT count(*) FROM unnest(keys) k WHERE id <> (
-        SELECT id FROM unique_keys WHERE queue = k.queue AND hash = sha256(k.unique_key)));
+        SELECT id FROM unique_keys WHERE queue = k.queue AND key = k.unique_key));
 END $$;
 
 -- Hosts may be at work already, so whether a task is behind its key is decided afresh.

@@ -1,5 +1,4 @@
 """Several daemons that share a PostgreSQL database."""
-import itertools
 import signal
 import sys
 import tempfile
@@ -13,8 +12,6 @@ from harness import ROOT, Daemon, until
 sys.path.append(str(ROOT))
 
 from bench.cluster import Cluster  # noqa: E402
-
-NAMES = (f"test{number}" for number in itertools.count())
 
 
 @contextmanager
@@ -43,13 +40,13 @@ class Fleet(ExitStack):
         super().__init__()
         self.cluster = cluster
         self.folder = folder
-        self.name = next(NAMES)
-        self.url = cluster.url(self.name)
+        self.url = cluster.url("postgres")
         self.hosts = []
-        cluster.sql(f"CREATE DATABASE {self.name} STRATEGY file_copy")
+        # Much quicker than a new database, whose hundreds of files have to be deleted again.
+        self.sql("SET client_min_messages = error; DROP SCHEMA IF EXISTS executord CASCADE")
 
     def sql(self, text):
-        return self.cluster.sql(f"SET search_path = executord; {text}", self.name)
+        return self.cluster.sql(f"SET search_path = executord; {text}")
 
     def add(self, executors, **top):
         """A host that is not started yet."""
@@ -85,7 +82,6 @@ def fleet(cluster, folder, gate):
     """It ends before the gate does."""
     with Fleet(cluster, folder) as fleet:
         yield fleet
-    cluster.sql(f"DROP DATABASE {fleet.name} WITH (FORCE)")
 
 
 def parent_of(pid):

@@ -146,3 +146,15 @@ def test_a_name_of_dots_reaches_its_own_executor(browser, daemon, name):
     browser.type("max", "9")
     browser.press("Apply")
     daemon.await_status(name, max=9)
+
+
+@pytest.mark.xdist_group("postgres")
+def test_every_host_is_listed_with_its_revision(fleet, browser):
+    first, = fleet.start({"upper": UPPER}, listen=ANY_PORT)
+    second, = fleet.start({"upper": UPPER})
+    second("TUNE", "upper", "max", 8)
+    browser.driver.get(first.ctl("console").stdout.strip())
+    until(lambda: browser.evaluate(
+        "[...document.querySelectorAll('.hosts td.number')].map((each) => each.textContent)"
+    ) == ["2", "2"])
+    browser.find(".hosts", str(second.socket))

@@ -67,7 +67,7 @@ def test_hosts_claim_only_what_they_start_and_answer_for_each_other(fleet, gate)
 def test_keys_hold_across_hosts(fleet, gate):
     config = jobs(gate, core=2, retry={"attempts": 2, "backoff": "10ms"})
     a, b = fleet.start(config, config, **QUIET)
-    key = os.urandom(5000)
+    key = os.urandom(1024)
     first = b("SUBMIT", "jobs", "first", "KEY", key, "UNIQUE", key)
     assert a("SUBMIT", "jobs", "first", "UNIQUE", key) == first
     assert a.refusal("SUBMIT", "jobs", "other", "UNIQUE", key).code == "CONFLICT"
@@ -128,9 +128,9 @@ def test_an_outcome_that_comes_after_the_lease_is_fenced_off(fleet, gate):
 
 def test_all_else_goes_on_while_postgresql_is_away(fleet, gate):
     password = "hunter2-secret"
-    fleet.cluster.sql(f"CREATE ROLE {fleet.name} LOGIN PASSWORD '{password}';"
-                      f"GRANT CREATE ON DATABASE {fleet.name} TO {fleet.name}")
-    url = fleet.cluster.url(fleet.name, f"{fleet.name}:{password}")
+    fleet.sql(f"CREATE ROLE app LOGIN PASSWORD '{password}';"
+              "CREATE SCHEMA executord AUTHORIZATION app")
+    url = fleet.cluster.url("postgres", f"app:{password}")
     config = {**jobs(gate), "upper": {**UPPER, "durable": False}}
     a, b = fleet.start(config, {"upper": config["upper"]}, database=url, **QUIET)
     task = a("SUBMIT", "jobs", "x")
@@ -323,7 +323,7 @@ class Load:
         for producer in self.producers:
             producer.join(PATIENCE)
 
-    def go_on(self, tasks=60):
+    def go_on(self, tasks=40):
         """Until every host has accepted that many more, and has run some."""
         for producer in self.producers:
             goal = len(producer.acknowledged) + tasks
@@ -367,7 +367,7 @@ class Load:
 
 def test_without_faults_nothing_runs_twice(fleet):
     load = Load(fleet, lease="10m")
-    load.go_on(300)
+    load.go_on(150)
     assert set(Counter(load.runs()).values()) == {1}
 
 

@@ -214,6 +214,13 @@ static const char *list(struct postgres *db, struct store_op *op, struct paramet
     return CALL("list($1, $2, $3, $4, $5, $6, $7, $8)");
 }
 
+static const char *oldest(struct postgres *db, struct store_op *op, struct parameters *parameters)
+{
+    put_host_and_queue(db, op, parameters);
+    put_number(parameters, op->oldest.count);
+    return CALL("oldest($1, $2, $3)");
+}
+
 static const char *find_key(UNUSED struct postgres *db, struct store_op *op,
                             struct parameters *parameters)
 {
@@ -262,7 +269,7 @@ void calls_add(struct postgres *db, struct store_op *op)
         [STORE_LOOKUP] = by_id,          [STORE_LIST] = list,
         [STORE_FIND_KEY] = find_key,     [STORE_FIND_UNIQUE] = find_unique,
         [STORE_PUT_NOTE] = put_note,     [STORE_NEWS] = news,
-        [STORE_WATCH] = watch,
+        [STORE_WATCH] = watch, [STORE_OLDEST] = oldest,
     };
     op->status = STORE_OK;
     op->rows = NULL;

@@ -73,8 +73,21 @@ function resourceTable(resources) {
     ], resources);
 }
 
+function hostTable(hosts) {
+    const newest = Math.max(...hosts.map((each) => each.revision));
+    return table([
+        ["Host", (each) => [el("b", each.name), el("small", each.socket)], "subject"],
+        ["State", (each) => [each.this && badge("info", "This host"),
+            each.revision < newest && badge("warning", "Behind")], "badges"],
+        ["Revision", (each) => String(each.revision), "number"],
+        ["Version", (each) => each.version, "extra"],
+        ["Since", (each) => format.moment(each.started_at), "spare"],
+    ], hosts);
+}
+
 export function overviewPage() {
     const [tiles, list, found, shared] = [el("div.tiles"), el("div"), el("div"), el("div")];
+    const fleet = el("div.hosts");
     const trends = new Map();
 
     // Only for the rows on screen, since there may be thousands.
@@ -89,7 +102,7 @@ export function overviewPage() {
         }));
     }
 
-    async function refresh({ executors, resources }) {
+    async function refresh({ executors, resources, hosts }) {
         const doctor = await get("doctor");
         const showList = () => show(list, card("Executors", null, executors.length
             ? executorTable(executors, doctor, trends)
@@ -99,9 +112,11 @@ export function overviewPage() {
         show(found, doctor.findings.length > 0 &&
             card("Findings", null, findings(doctor.findings, { named: true })));
         show(shared, resources.length > 0 && card("Resources", null, resourceTable(resources)));
+        show(fleet, hosts?.length > 0 && card("Hosts", null, hostTable(hosts)));
         await refreshTrends(executors);
         showList();
     }
 
-    return { title: "Executors", root: el("div.stack", tiles, list, found, shared), refresh };
+    const root = el("div.stack", tiles, list, found, shared, fleet);
+    return { title: "Executors", root, refresh };
 }
