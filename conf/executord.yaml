@@ -4,7 +4,7 @@
 # Without these two, root uses /run/executord/ and /var/lib/executord/, and other users their
 # XDG folders. Relative paths start at this file's folder.
 # socket: executord.sock
-# database: executord.db
+# database: executord.db      # or postgresql://user@host/name, shared by many hosts
 
 # socket_group: executord     # who may connect
 # admins: ["@ops"]            # who may change executors and read every task

@@ -14,7 +14,7 @@ from bench.scratch import Failed, Figures, Scratch, expect, wait_until
 from bench.servers import Executord
 from bench.suites.finish import ONE_AT_A_TIME, PIPELINED, finish_all, handler
 
-DATABASE = "bench"
+DATABASE = "postgres"
 CLIENTS = 16
 THREADS = 16
 SLEEPS_A_SECOND = 100
@@ -35,8 +35,8 @@ class Host(Executord):
 
 
 def new_database(cluster: Cluster) -> str:
-    cluster.sql(f"DROP DATABASE IF EXISTS {DATABASE} WITH (FORCE)")
-    cluster.sql(f"CREATE DATABASE {DATABASE}")
+    cluster.sql("SET client_min_messages = error; DROP SCHEMA IF EXISTS executord CASCADE;"
+                "DROP TABLE IF EXISTS jobs")
     cluster.sql("CHECKPOINT")
     return cluster.url(DATABASE)
 

@@ -4,10 +4,8 @@
 #include "daemon/registry/scheduler.h"
 #include "daemon/store/lease.h"
 
-/* "About to start". Brief tasks are claimed this far ahead, or each would wait for a commit. */
-#define HORIZON (25 * MILLISECOND)
-/* What has not started this long after the last claim goes back. */
-#define PATIENCE (100 * MILLISECOND)
+#define NEAREST_HORIZON (25 * MILLISECOND)
+#define FARTHEST_HORIZON (250 * MILLISECOND)
 #define MOST_AHEAD 4096
 #define MOST_BYTES (16 * MIB)
 
@@ -40,21 +38,34 @@ void claims_abandon_ended(struct executor *executor)
     }
 }
 
+/* What "about to start" means. Brief tasks are claimed this far ahead, or the threads would stand
+ * idle during each commit. */
+static int64_t horizon_ns(const struct executor *executor)
+{
+    return MIN(MAX(3 * executor->claims.round_trip_ns, NEAREST_HORIZON), FARTHEST_HORIZON);
+}
+
+/* What has not started this long after the last claim goes back. */
+static int64_t patience_ns(const struct executor *executor)
+{
+    return 4 * horizon_ns(executor);
+}
+
 static void turn_spans(struct executor *executor)
 {
     struct claims *claims = &executor->claims;
-    int64_t span = loop_now(executor->registry->loop) / HORIZON;
-    if (span == claims->span)
+    int64_t now_ns = loop_now(executor->registry->loop);
+    if (now_ns < claims->span_end_ns)
         return;
-    claims->brief_before = span == claims->span + 1 ? claims->brief : 0;
+    claims->brief_before = now_ns < claims->span_end_ns + horizon_ns(executor) ? claims->brief : 0;
     claims->brief = 0;
-    claims->span = span;
+    claims->span_end_ns = now_ns + horizon_ns(executor);
 }
 
 void claims_note_attempt(struct executor *executor, int64_t run_ns)
 {
     turn_spans(executor);
-    executor->claims.brief += run_ns < HORIZON;
+    executor->claims.brief += run_ns < horizon_ns(executor);
 }
 
 /* The threads that the pool would give to tasks now. */
@@ -65,7 +76,7 @@ static uint64_t free_threads(const struct executor *executor, const struct pool_
     uint64_t eligible = pool->queued + ready - MIN(ready, executor->loaded_count);
     bool timed = settings->grow_after_ns != POOL_GROW_ON_FULL_QUEUE;
     uint64_t threads = MAX(MAX(settings->core, pool->threads), executor->waiting_parents + 1);
-    if (eligible > settings->queue || (timed && settings->grow_after_ns <= PATIENCE))
+    if (eligible > settings->queue || (timed && settings->grow_after_ns <= patience_ns(executor)))
         threads = settings->max;
     else if (timed) /* The pool tells by a queued task when to grow. */
         threads = MAX(threads, pool->active + 1);
@@ -86,7 +97,7 @@ static uint64_t wanted(struct executor *executor, const struct pool_figures *poo
 {
     const struct claims *claims = &executor->claims;
     const struct settings *settings = &executor->settings;
-    if (scheduler_earliest_start_ns(executor) > loop_now(executor->registry->loop) + HORIZON)
+    if (scheduler_earliest_start_ns(executor) > loop_now(executor->registry->loop) + horizon_ns(executor))
         return 0;
     uint64_t at_once = free_threads(executor, pool);
     if (pool->queued > pool->queued_stored) /* One takes its turn among those in memory. */
@@ -125,6 +136,7 @@ static void claimed(struct store_op *op)
         return;
     }
     claims->retry_ns = 0;
+    claims->round_trip_ns += (now_ns - claims->asked_ns - claims->round_trip_ns) / 4;
     if (op->fetch.count > 0)
         claims->more = op->fetch.more || claims->surplus;
     if (op->rows)
@@ -149,6 +161,7 @@ static void claim(struct executor *executor, uint64_t count, uint64_t bytes)
 {
     struct claims *claims = &executor->claims;
     claims->claiming = true;
+    claims->asked_ns = loop_now(executor->registry->loop);
     claims->op = (struct store_op){
         .kind = STORE_FETCH,
         .done = claimed,
@@ -184,9 +197,11 @@ static int64_t balance(struct executor *executor, uint64_t *count, uint64_t *byt
 {
     struct pool_figures pool = pool_figures(executor->crew->pool);
     int64_t now_ns = loop_now(executor->registry->loop);
+    /* The store gives nothing during a pause, so an empty claim has proved nothing. */
+    executor->claims.more |= executor->pause.active;
     uint64_t want = wanted(executor, &pool);
     uint64_t most_bytes = MIN(executor->settings.pool.queue_bytes, MOST_BYTES);
-    if (pool.queued_stored > want && now_ns - executor->claims.claimed_ns >= PATIENCE)
+    if (pool.queued_stored > want && now_ns - executor->claims.claimed_ns >= patience_ns(executor))
         shelve_beyond(executor->crew->pool, want);
     *bytes = most_bytes - MIN(most_bytes, pool.queued_stored_bytes);
     if (may_claim(executor) && (*bytes > 0 || pool.queued_stored == 0))
@@ -194,8 +209,8 @@ static int64_t balance(struct executor *executor, uint64_t *count, uint64_t *byt
 
     int64_t start_ns = scheduler_earliest_start_ns(executor);
     if (pool.queued_stored > 0)
-        return now_ns + PATIENCE;
-    return start_ns != NEVER && start_ns > now_ns + HORIZON ? start_ns - HORIZON : NEVER;
+        return now_ns + patience_ns(executor);
+    return start_ns != NEVER && start_ns > now_ns + horizon_ns(executor) ? start_ns - horizon_ns(executor) : NEVER;
 }
 
 int64_t claims_tend(struct executor *executor)

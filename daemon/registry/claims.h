@@ -11,9 +11,10 @@ struct claims {
     bool more;    /* there may be ready tasks that nobody has claimed */
     bool surplus; /* the store may hold claims of ours for tasks that are not in memory */
     bool claiming;
-    int64_t claimed_ns, retry_ns;
+    int64_t asked_ns, claimed_ns, retry_ns;
+    int64_t round_trip_ns; /* of a claim, smoothed */
     /* The brief attempts that ended in the current span of time, and in the one before. */
-    int64_t span;
+    int64_t span_end_ns;
     uint32_t brief, brief_before;
     struct store_ids kept;
     struct store_op op;

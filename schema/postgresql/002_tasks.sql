@@ -217,11 +217,15 @@ LANGUAGE plpgsql AS $$ BEGIN
     IF FOUND THEN RETURN NEXT say('changed'); END IF;
 END $$;
 
-CREATE FUNCTION claim(me bigint, name text, reversed bigint, most bigint, most_bytes bigint)
-RETURNS SETOF reply LANGUAGE plpgsql AS $$
+-- A pause holds from its commit on, also for a host that has yet to hear of it. Its note is
+-- "LIMIT END", as daemon/registry/overrides.c writes it.
+CREATE FUNCTION claim(me bigint, name text, now bigint, reversed bigint, most bigint,
+                      most_bytes bigint) RETURNS SETOF reply LANGUAGE plpgsql AS $$
 DECLARE ids bigint[]; sizes bigint[]; taken integer := 0; bytes bigint := 0;
 BEGIN
-    PERFORM FROM hosts WHERE id = me AND expires > clock_timestamp();
+    PERFORM FROM hosts WHERE id = me AND expires > clock_timestamp() AND NOT EXISTS (
+        SELECT FROM notes WHERE notes.name = 'pause:' || claim.name
+            AND split_part(encode(value, 'escape'), ' ', 2)::bigint NOT BETWEEN 1 AND now);
     IF NOT FOUND THEN RETURN; END IF;
     IF reversed = 0 THEN
         SELECT array_agg(id), array_agg(payload_size) INTO ids, sizes FROM (

@@ -9,6 +9,7 @@ RETURN (extract(epoch FROM clock_timestamp()) * 1000)::bigint;
 -- Taking the queues' locks first, and in one order, keeps batches from deadlocking over them.
 CREATE FUNCTION begin_batch(me bigint, queues text[]) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
     IF me <> 0 THEN PERFORM pg_advisory_xact_lock(1702389091, me::integer); END IF;
+    IF cardinality(queues) = 0 THEN RETURN; END IF;
     PERFORM lock_queue(name) FROM (SELECT DISTINCT unnest(queues) AS name ORDER BY 1) sorted;
 END $$;
 

@@ -55,13 +55,26 @@ def test_hosts_claim_only_what_they_start_and_answer_for_each_other(fleet, gate)
 
     # The order accepted holds across hosts, whose ids lie in different blocks.
     assert a("PAUSE", "jobs") == "OK"
+    ids = [host("SUBMIT", "jobs", n) for n, host in enumerate([b, a, b, a])]
     b.await_status("jobs", state="paused")
-    ids = [host("SUBMIT", "jobs", n) for n, host in enumerate([a, b, a, b])]
     assert len(set(ids)) == 4 and max(ids) < 2**53
     b.stop()
     assert gate.is_empty()
     assert a("RESUME", "jobs") == "OK"
     assert [gate.next().succeed().payload for _ in ids] == ["0", "1", "2", "3"]
+
+
+def test_a_host_that_cannot_start_a_task_leaves_it_to_the_others(fleet, gate):
+    a, = fleet.start(jobs(gate, core=4, rate="1/h"), **QUIET)
+    a.main.pipeline([("SUBMIT", "jobs", n) for n in range(3)])
+    assert gate.next().payload == "0"
+    b, = fleet.start(jobs(gate, core=0, max=2, queue=0), **QUIET)
+    assert {host_of(fleet, attempt) for attempt in gate.take(2).values()} == {b}
+
+    fleet.sql("UPDATE format SET version = version + 1")
+    old = fleet.add({})
+    old.launch()
+    assert old.wait() == 1 and "upgrade it" in old.log
 
 
 def test_keys_hold_across_hosts(fleet, gate):

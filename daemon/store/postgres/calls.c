@@ -182,10 +182,11 @@ static const char *fetch(struct postgres *db, struct store_op *op, struct parame
         send_call(db, CALL("give_back($1, $2, $3)"), parameters, &op, 1);
     }
     put_host_and_queue(db, op, parameters);
+    put_number(parameters, db->batch->now_ms);
     put_number(parameters, op->fetch.reversed);
     put_number(parameters, op->fetch.count);
     put_limit(parameters, op->fetch.bytes);
-    return CALL("claim($1, $2, $3, $4, $5)");
+    return CALL("claim($1, $2, $3, $4, $5, $6)");
 }
 
 static const char *sweep(struct postgres *db, struct store_op *op, struct parameters *parameters)

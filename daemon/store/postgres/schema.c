@@ -39,18 +39,28 @@ static void migrate_from(struct link *link, size_t format)
     buffer_free(&script);
 }
 
+/* The timeout keeps a host that freezes here from holding the others up for ever. */
+static size_t migrate_in_turn(struct link *link)
+{
+    link_script(link, "SET idle_session_timeout = '10s';"
+                      "SELECT pg_advisory_lock(hashtext('executord format'), 0)");
+    size_t format = stored_format(link);
+    if (format < COUNT_OF(migrations))
+        migrate_from(link, format);
+    link_script(link, "SELECT pg_advisory_unlock_all(); SET idle_session_timeout = 0");
+    return format;
+}
+
 bool link_connect_and_migrate(struct link *link)
 {
     if (link_connect(link) && PQserverVersion(link->connection) < OLDEST_SERVER)
         link_fail(link, "it needs PostgreSQL 14 or later");
-    link_script(link, "SELECT pg_advisory_lock(hashtext('executord format'), 0)");
     size_t format = stored_format(link);
+    if (format < COUNT_OF(migrations))
+        format = migrate_in_turn(link);
     if (format > COUNT_OF(migrations))
         link_fail(link, "it has format %zu, and this executord knows only up to %zu; upgrade it",
                   format, COUNT_OF(migrations));
-    else if (format < COUNT_OF(migrations))
-        migrate_from(link, format);
-    link_script(link, "SELECT pg_advisory_unlock_all()");
     struct fields type = link_ask(link, "SELECT 'tasks'::regtype::oid::bigint", NULL);
     link->task_type = (Oid)next_number(&type);
     return !link->failure;
