@@ -79,7 +79,8 @@ const struct command commands[] = {
      "list who changed what, and when", "The newest change comes last; in JSON, first.\n"},
     {"diff", .usage = "FILE", 1, 1, TAKES(JSON), command_diff, "show what a config would change",
      "Reads FILE as if it were saved in the config's place. Changes nothing.\n"},
-    {"apply", .usage = "FILE", 1, 1, TAKES(FORCE), command_apply, "publish a config's pool settings",
+    {"apply", .usage = "FILE", 1, 1, TAKES(FORCE), command_apply,
+     "publish a config's pool settings",
      "They become overrides, on every host that shares the database. Handlers and all\n"
      "other keys still come only from each host's own file.\n"},
 

@@ -180,7 +180,7 @@ static void print_executor(json_t *executor)
 static void print_fleet(json_t *status)
 {
     static const struct column columns[] = {
-        {"HOST", "name"},         {"PID", "pid"},   {"REVISION", "revision"}, {"VERSION", "version"},
+        {"HOST", "name"},        {"PID", "pid"},   {"REVISION", "revision"}, {"VERSION", "version"},
         {"SINCE", "started_at"}, {"THIS", "this"}, {"SOCKET", "socket"},     {0},
     };
     json_t *hosts = json_object_get(status, "hosts");

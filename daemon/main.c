@@ -90,10 +90,15 @@ static int act(const char *path, enum mode mode, const char *migrated)
 int main(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"config", required_argument, NULL, 'c'}, {"check", no_argument, NULL, 'k'},
-        {"print", no_argument, NULL, 'p'},        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},      {"schema", no_argument, NULL, 's'},
-        {"log-json", no_argument, NULL, 'j'}, {"migrate", required_argument, NULL, 'm'}, {0},
+        {"config", required_argument, NULL, 'c'},
+        {"check", no_argument, NULL, 'k'},
+        {"print", no_argument, NULL, 'p'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {"schema", no_argument, NULL, 's'},
+        {"log-json", no_argument, NULL, 'j'},
+        {"migrate", required_argument, NULL, 'm'},
+        {0},
     };
     const char *path = DEFAULT_CONFIG, *migrated = NULL;
     enum mode mode = MODE_RUN;

@@ -97,7 +97,8 @@ static uint64_t wanted(struct executor *executor, const struct pool_figures *poo
 {
     const struct claims *claims = &executor->claims;
     const struct settings *settings = &executor->settings;
-    if (scheduler_earliest_start_ns(executor) > loop_now(executor->registry->loop) + horizon_ns(executor))
+    if (scheduler_earliest_start_ns(executor) >
+        loop_now(executor->registry->loop) + horizon_ns(executor))
         return 0;
     uint64_t at_once = free_threads(executor, pool);
     if (pool->queued > pool->queued_stored) /* One takes its turn among those in memory. */
@@ -210,7 +211,9 @@ static int64_t balance(struct executor *executor, uint64_t *count, uint64_t *byt
     int64_t start_ns = scheduler_earliest_start_ns(executor);
     if (pool.queued_stored > 0)
         return now_ns + patience_ns(executor);
-    return start_ns != NEVER && start_ns > now_ns + horizon_ns(executor) ? start_ns - horizon_ns(executor) : NEVER;
+    return start_ns != NEVER && start_ns > now_ns + horizon_ns(executor)
+               ? start_ns - horizon_ns(executor)
+               : NEVER;
 }
 
 int64_t claims_tend(struct executor *executor)

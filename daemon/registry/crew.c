@@ -32,7 +32,8 @@ static void run(void *context, void *thread, struct pool_task *slot)
     struct task *task = task_of_slot(slot);
     struct attempt *attempt = &task->attempt;
     int64_t now_ns = clock_now_ns();
-    if (now_ns >= task->expires_ns || atomic_load(&attempt->stop) != STOP_NONE || claim_has_ended(task))
+    if (now_ns >= task->expires_ns || atomic_load(&attempt->stop) != STOP_NONE ||
+        claim_has_ended(task))
         return;
     attempt->deadline_ns =
         MIN(attempt->deadline_ns, clock_add(now_ns, atomic_load(&crew->timeout_ns)));

@@ -45,7 +45,9 @@ void executor_figures(const struct executor *executor, struct figures *figures)
 
 uint64_t executor_ready_on_disk(const struct executor *executor)
 {
-    uint64_t ready = executor->queue->counts.ready;
+    /* The count includes what other hosts run, which is all of it if a claim came back short. */
+    bool all_claimed = executor->registry->fleet && !executor->claims.more;
+    uint64_t ready = all_claimed ? 0 : executor->queue->counts.ready;
     return ready - MIN(ready, executor->loaded_count);
 }
 

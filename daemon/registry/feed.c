@@ -113,8 +113,8 @@ void feed_rewind(struct executor *executor)
 bool feed_has_more(const struct executor *executor)
 {
     /* A failing disk must not hold up the tasks that do not need it. */
-    return (executor->feed.extent != FEED_EVERYTHING || executor->claims.more) && feed_is_open(executor) &&
-           executor->unwritten_count == 0 && executor->feed.retry_ns == 0;
+    return (executor->feed.extent != FEED_EVERYTHING || executor->claims.more) &&
+           feed_is_open(executor) && executor->unwritten_count == 0 && executor->feed.retry_ns == 0;
 }
 
 bool feed_is_ahead_of(const struct executor *executor, const struct pool_task *task)

@@ -52,7 +52,8 @@ static void write_done(struct store_op *op)
     feed_receive_rows(op->rows);
     if (op->status == STORE_DISK_FULL || op->status == STORE_ERROR)
         answer_store_failure(visit->registry, visit->request);
-    else if (op->kind == STORE_MARK_CANCELLING && op->mark.only_if_claimed && op->status != STORE_OK)
+    else if (op->kind == STORE_MARK_CANCELLING && op->mark.only_if_claimed &&
+             op->status != STORE_OK)
         visit_task(visit);
     else if (op->kind == STORE_REQUEUE && op->status != STORE_OK)
         answer_error(visit->request, "CONFLICT", "task %ju has changed its state meanwhile",

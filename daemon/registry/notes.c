@@ -52,7 +52,7 @@ static void written(struct store_op *op)
         answer_word(write->request, write->word ?: "OK");
     else if (write->request)
         answer_error(write->request, "STORE", "in force, but may not outlast a restart%s: %s",
- registry->fleet ? ", and the other hosts have yet to hear of it" : "",
+                     registry->fleet ? ", and the other hosts have yet to hear of it" : "",
                      registry_store_trouble(registry));
     blob_unref(write->value);
     free(write->name);

@@ -17,7 +17,7 @@ void note_put(struct registry *registry, char *name, struct blob *value, struct 
  * over. The answer also tells of a failure to store the notes that were put just before, since they
  * share a commit. */
 void note_put_numbered(struct registry *registry, char *name, struct blob *value,
-                        struct request *request, char *word);
+                       struct request *request, char *word);
 
 /* NULL for NULL. */
 struct blob *blob_of_json(const json_t *json);

@@ -10,7 +10,7 @@ struct registry {
     struct loop *loop;
     struct store *store;
     struct handlers *handlers;
-    struct fleet *fleet; /* NULL unless the store is shared */
+    struct fleet *fleet;     /* NULL unless the store is shared */
     int64_t clock_offset_ms; /* from monotonic time to the store's clock */
     uid_t uid;
 

@@ -32,10 +32,11 @@ static void begin(struct migration *migration)
 {
     struct sql *sql = &migration->source->sql;
     uint64_t highest_id = migration->contents.meta.reserved_ids;
-    int64_t mixed = sql_number(sql,
-                               "SELECT sum((id * 31 + submitted) % 1000000007) FROM (SELECT id,"
-                               " submitted FROM tasks UNION ALL SELECT id, submitted FROM finished)",
-                               NULL);
+    int64_t mixed =
+        sql_number(sql,
+                   "SELECT sum((id * 31 + submitted) % 1000000007) FROM (SELECT id,"
+                   " submitted FROM tasks UNION ALL SELECT id, submitted FROM finished)",
+                   NULL);
     if (sql->failure)
         return;
     migration->fingerprint = format_string("%ju:%jd", (uintmax_t)highest_id, (intmax_t)mixed);

@@ -237,7 +237,7 @@ static const struct backend_functions functions = {
 };
 
 struct opened_backend sqlite_open(const char *path, struct backend_contents *contents,
-                             struct buffer *error)
+                                  struct buffer *error)
 {
     /* The statistics cost a lock for each allocation. This does nothing once SQLite is in use. */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);

@@ -233,8 +233,8 @@ struct store_queue *store_queues(struct store *store);
 void store_on_new_queue(struct store *store, void (*found)(void *context, const char *name),
                         void *context);
 
-/* A larger id than any before it on this host, across restarts too. Returns 0 in the rare case that the
- * reserved ids are used up because the disk has long been failing. */
+/* A larger id than any before it on this host, across restarts too. Returns 0 in the rare case that
+ * the reserved ids are used up because the disk has long been failing. */
 uint64_t store_next_id(struct store *store);
 
 /* NULL unless the store is shared. */

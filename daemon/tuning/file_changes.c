@@ -185,8 +185,8 @@ void file_changes_record(struct registry *registry, const struct config *config,
         recall_files_of_tunings(registry);
     }
     /* A host that joins others changes nothing, and one that drops an executor not theirs. */
-    bool joins = registry->fleet && registry->revision && !registry->config &&
-                 !registry->stored_snapshot;
+    bool joins =
+        registry->fleet && registry->revision && !registry->config && !registry->stored_snapshot;
     json_t *after = snapshot(registry, config);
     struct draft draft = joins ? draft_new() : compare(registry, config, after);
     if (!registry->fleet)

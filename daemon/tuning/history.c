@@ -123,7 +123,8 @@ void history_commit(struct registry *registry, struct draft *draft, struct origi
     if (changed) {
         if (++registry->revision > 1)
             log_changes(draft, origin, registry->revision);
-        add(revisions, registry->revision, write_entry(registry, draft, origin, registry->revision));
+        add(revisions, registry->revision,
+            write_entry(registry, draft, origin, registry->revision));
         history->returned_to = origin.returned_to;
     } else {
         draft_free(draft);
@@ -132,7 +133,7 @@ void history_commit(struct registry *registry, struct draft *draft, struct origi
         note_put(registry, note_name(drop_oldest(revisions)), NULL, NULL);
     if (changed || request)
         note_put_numbered(registry, note_name(revisions->newest->revision),
-                           blob_ref(revisions->newest->json), request, word);
+                          blob_ref(revisions->newest->json), request, word);
 }
 
 static void add_size(struct draft *draft, const char *executor, const char *key, uint32_t before,
@@ -149,7 +150,8 @@ void history_note_resize(struct registry *registry, const char *executor, const 
     struct draft draft = draft_new();
     add_size(&draft, executor, "core", before.core, after.core);
     add_size(&draft, executor, "max", before.max, after.max);
-    add(resizes, registry->revision, write_entry(registry, &draft, (struct origin){.source = source}, 0));
+    add(resizes, registry->revision,
+        write_entry(registry, &draft, (struct origin){.source = source}, 0));
     while (is_overfull(resizes))
         drop_oldest(resizes);
 }
@@ -227,7 +229,8 @@ void registry_history(struct registry *registry, struct request *request, struct
 static bool is_whole(struct slice value, uint64_t revision)
 {
     json_t *json = json_loadb(value.data, value.size, 0, NULL);
-    bool whole = json_count_at(json, "revision") == revision && json_string_at(json, "source") &&
+    uint64_t proposed = json_count_at(json, "revision"); /* a shared store may have raised it */
+    bool whole = proposed > 0 && proposed <= revision && json_string_at(json, "source") &&
                  json_is_array(json_object_get(json, "changes")) &&
                  json_is_object(json_object_get(json, "undo"));
     json_decref(json);

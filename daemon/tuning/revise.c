@@ -3,14 +3,44 @@
 #include "daemon/registry/instances.h"
 #include "daemon/registry/parents.h"
 
+static json_t *overlay_text(const struct overlay *overlay)
+{
+    struct buffer text = {0};
+    json_t *settings = overlay_to_json(overlay), *value;
+    const char *key;
+    json_object_foreach(settings, key, value) {
+        buffer_printf(&text, "%s%s=%s", text.size ? " " : "", key,
+                      json_string_value(value) ?: "(default)");
+    }
+    json_t *json = json_text_or_null(text.size ? buffer_string(&text) : NULL);
+    json_decref(settings);
+    buffer_free(&text);
+    return json;
+}
+
+/* Hosts' files may differ. So a new overlay is a change even if it makes none here, and a rollback
+ * restores the overlay itself. */
+static void record_overlay(const char *name, const struct tuning *old, const struct tuning *new,
+                           struct draft *draft)
+{
+    json_t *before = overlay_text(&old->overlay), *after = overlay_text(&new->overlay);
+    if (!json_object_get(draft->undo, name) && !json_equal(before, after)) {
+        struct settings_layer layer = tuning_layer(old, false);
+        draft_add(draft, name, "overrides", json_incref(before), json_incref(after));
+        json_object_set_new(draft->undo, name, layer_save(&layer));
+    }
+    json_object_set_new(json_object_get(draft->undo, name), UNDO_OVERLAY,
+                        overlay_save(&old->overlay));
+    json_decref(before);
+    json_decref(after);
+}
+
 static void record(struct executor *executor, const struct tuning *tuning, struct draft *draft)
 {
     struct tuning old = tuning_of(executor);
     draft_add_tunings(draft, executor->name, &old, tuning, executor->registry->config->cpus);
-    /* Hosts' files may differ, so a rollback among them restores the overlay itself. */
     if (executor->registry->fleet)
-        json_object_set_new(json_object_get(draft->undo, executor->name), UNDO_OVERLAY,
-                            overlay_save(&old.overlay));
+        record_overlay(executor->name, &old, tuning, draft);
     executor->canary_changes++;
     tuning_set(executor, tuning);
 }

@@ -13,7 +13,7 @@ struct canary {
 struct tuning {
     struct settings_layer file;  /* as last seen, to tell which keys it changes */
     char type[LONGEST_NAME + 1]; /* whose layer that is, for a name that the file lacks */
-    bool file_unknown; /* it comes from a shared store, and each host has its own file */
+    bool file_unknown;           /* it comes from a shared store, and each host has its own file */
     struct overlay overlay;
     uint64_t rolled_back_to; /* the revision that `overlay` reproduces, or 0 */
     struct canary canary;

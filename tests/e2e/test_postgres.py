@@ -196,6 +196,11 @@ def test_settings_reach_the_fleet_and_handlers_do_not(fleet, gate):
     a.await_status("jobs", max=4, queue=10, overrides={})
     assert b.status("jobs")["queue"] == 20
 
+    assert "overrides" in a.ctl("apply", a.config).stdout  # which changes nothing on a
+    b.await_status("jobs", queue=10)
+    assert a("ROLLBACK") == "OK"
+    b.await_status("jobs", queue=20, overrides={})
+
     file = fleet.folder / "new.yaml"
     file.write_text(json.dumps({"executors": {"jobs": {
         "command": ["/bin/false"], "core": 2, "max": 6, "queue": 10}}}))
@@ -209,11 +214,12 @@ def test_settings_reach_the_fleet_and_handlers_do_not(fleet, gate):
     # Made at the same moment, both keep a number of their own.
     a.main.send("TUNE", "jobs", "queue", 30)
     assert [b("TUNE", "jobs", "queue", 40), a.main.read()] == ["OK", "OK"]
-    expected = list(enumerate(["file", "tune", "rollback", "apply", "tune", "tune"], 1))[::-1]
+    sources = ["file", "tune", "rollback", "apply", "rollback", "apply", "tune", "tune"]
+    expected = list(enumerate(sources, 1))[::-1]
     until(lambda: revisions(a) == revisions(b) == expected)
     assert a.status("jobs")["queue"] == b.status("jobs")["queue"]
     until(lambda: [(host["pid"], host["revision"], host["this"]) for host in b.status()["hosts"]]
-          == [(a.process.pid, 6, False), (b.process.pid, 6, True)])
+          == [(a.process.pid, 8, False), (b.process.pid, 8, True)])
     assert str(a.socket) in b.ctl("status", "--fleet").stdout
 
     b.stop()

@@ -95,7 +95,8 @@ static bool try_once(struct postgres *db)
 
 static void fail_batch(struct postgres *db)
 {
-    db->batch->trouble = format_string("cannot use the database %s: %s", db->name, db->link.failure);
+    db->batch->trouble =
+        format_string("cannot use the database %s: %s", db->name, db->link.failure);
     for (struct store_op *op = db->batch->ops; op; op = op->next) {
         op->status = STORE_ERROR;
         op->rows = NULL;

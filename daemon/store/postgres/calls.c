@@ -270,7 +270,7 @@ void calls_add(struct postgres *db, struct store_op *op)
         [STORE_LOOKUP] = by_id,          [STORE_LIST] = list,
         [STORE_FIND_KEY] = find_key,     [STORE_FIND_UNIQUE] = find_unique,
         [STORE_PUT_NOTE] = put_note,     [STORE_NEWS] = news,
-        [STORE_WATCH] = watch, [STORE_OLDEST] = oldest,
+        [STORE_WATCH] = watch,           [STORE_OLDEST] = oldest,
     };
     op->status = STORE_OK;
     op->rows = NULL;

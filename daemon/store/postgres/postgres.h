@@ -8,8 +8,8 @@
 #include "daemon/store/postgres/link.h"
 
 struct shared_queue {
-    struct store_queue public; /* the loop's, except for the name */
-    struct store_counts read;  /* at the last commit, over all hosts */
+    struct store_queue public;    /* the loop's, except for the name */
+    struct store_counts read;     /* at the last commit, over all hosts */
     struct store_counts expected; /* those, and what the current batch has appended */
     bool reported;
     UT_hash_handle hh;
@@ -30,8 +30,8 @@ struct postgres {
     /* The batch that is being performed. */
     struct batch *batch;
     uint32_t host;
-    struct buffer calls;           /* struct call */
-    struct buffer called;          /* struct store_op *, in the order of the calls */
+    struct buffer calls;              /* struct call */
+    struct buffer called;             /* struct store_op *, in the order of the calls */
     struct buffer appends, successes; /* struct store_op *, held back to share a call */
     uint64_t held_bytes;
     bool changed; /* something that other hosts may wait for */

@@ -11,11 +11,10 @@ static const char *const migrations[] = {
 
 static int64_t stored_format(struct link *link)
 {
-    struct fields table =
-        link_ask(link,
-                 "SELECT count(*) FROM pg_tables WHERE schemaname = 'executord'"
-                 " AND tablename = 'format'",
-                 NULL);
+    struct fields table = link_ask(link,
+                                   "SELECT count(*) FROM pg_tables WHERE schemaname = 'executord'"
+                                   " AND tablename = 'format'",
+                                   NULL);
     if (!next_number(&table))
         return 0;
     struct fields format = link_ask(link, "SELECT version FROM format", NULL);
@@ -27,10 +26,9 @@ static void migrate_from(struct link *link, size_t format)
 {
     struct buffer script = {0};
     if (format == 0)
-        buffer_append_string(&script,
-                             "DO $$ BEGIN IF to_regnamespace('executord') IS NULL THEN"
-                             " CREATE SCHEMA executord; END IF; END $$;"
-                             "CREATE TABLE format AS SELECT 0::bigint AS version;");
+        buffer_append_string(&script, "DO $$ BEGIN IF to_regnamespace('executord') IS NULL THEN"
+                                      " CREATE SCHEMA executord; END IF; END $$;"
+                                      "CREATE TABLE format AS SELECT 0::bigint AS version;");
     for (size_t i = format; i < COUNT_OF(migrations); i++)
         buffer_append_string(&script, migrations[i]);
     buffer_printf(&script, "UPDATE format SET version = %zu", COUNT_OF(migrations));

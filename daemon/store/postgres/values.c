@@ -99,10 +99,11 @@ static void write_task(struct buffer *out, const struct store_row *row)
     const struct task_record *task = &row->record;
     const uint64_t arrival = 0; /* the database's to give */
     const uint64_t numbers[] = {
-        task->id,         stored_state(task), arrival,           task->claim,
-        task->owner,      task->submitted_ms, task->payload_size, task->attempts,
-        task->started_ms, task->finished_ms,  task->priority,    task->due_ms,
-        task->deadline_ms, task->cancelling,
+        task->id,           stored_state(task), arrival,
+        task->claim,        task->owner,        task->submitted_ms,
+        task->payload_size, task->attempts,     task->started_ms,
+        task->finished_ms,  task->priority,     task->due_ms,
+        task->deadline_ms,  task->cancelling,
     };
     const struct blob *const blobs[] = {task->key, task->unique, task->payload, task->output};
     write_32(out, COUNT_OF(numbers) + 1 + COUNT_OF(blobs));
