@@ -412,3 +412,25 @@ def test_many_faults_lose_nothing(folder):
             fault(chance.choice(load.hosts))
         load.go_on()
         load.runs()
+
+
+@pytest.mark.torture
+def test_a_silent_server_ends_the_lease_and_not_the_daemon(fleet, gate):
+    a, = fleet.start({**jobs(gate), "upper": {**UPPER, "durable": False}}, lease="2s")
+    task = a("SUBMIT", "jobs", "x")
+    attempt = gate.next()
+    sessions = fleet.sql("SELECT pid FROM pg_stat_activity WHERE application_name = 'executord'")
+    silenced = [fleet.cluster.process.pid, *map(int, sessions.split())]
+    try:
+        for pid in silenced:
+            os.kill(pid, signal.SIGSTOP)
+        submit = a.connect().send("SUBMIT", "jobs", "y", "UNIQUE", "y")
+        attempt.await_death()
+        assert a("CALL", "upper", "abc") == b"ABC"
+        assert "has not answered" in str(submit.read())
+    finally:
+        for pid in silenced:
+            os.kill(pid, signal.SIGCONT)
+    again = gate.next().succeed()
+    assert (again.id, again.number) == (task, 1)
+    assert a("SUBMIT", "jobs", "y", "UNIQUE", "y") == gate.next().succeed().id
