@@ -82,6 +82,9 @@ def test_the_cli_accepts_every_command_line(folder):
             (folder / name).write_text("executors: {}\n")
         done = run(BUILD / "executorctl", *call, "-s", "absent.sock", folder=folder,
                    EXECUTORD_SOCKET="absent.sock")
+        if call[:1] == ["migrate"]:  # It asks no daemon, and gets as far as the config.
+            assert "set it to a postgresql:// URL" in done.stderr, f"{place}: {call}"
+            continue
         assert done.returncode in (0, NO_DAEMON), f"{place}: {call}: {done.stderr}"
 
 
