@@ -29,6 +29,8 @@ class Host(Executord):
                  number: int = 0) -> None:
         self.number = number
         super().__init__(scratch, {"jobs": executor}, database=url)
+        if self.status("")["hosts"] is None:
+            raise Failed("the daemon is not on PostgreSQL")
 
     def choose_address(self) -> str:
         return str(self.scratch.sockets / f"host{self.number}")
