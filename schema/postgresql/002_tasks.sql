@@ -121,9 +121,10 @@ END $$;
 CREATE FUNCTION finish(outcomes tasks[], only_plain boolean) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE moved bigint[];
 BEGIN
+    -- With = for BETWEEN, the planner walks all of `tasks` if that was empty at its last vacuum.
     WITH gone AS (
         DELETE FROM tasks t USING unnest(outcomes) o
-        WHERE t.id = o.id AND (NOT only_plain OR (t.state = 0 AND t.host = o.host
+        WHERE t.id BETWEEN o.id AND o.id AND (NOT only_plain OR (t.state = 0 AND t.host = o.host
             AND t.cancelling = 0 AND t.key IS NULL AND t.unique_key IS NULL))
         RETURNING t.id, o.state, t.arrival, o.host, t.owner, t.submitted, t.payload_size,
             o.attempts, o.started, o.finished, t.priority, o.due, t.deadline, t.cancelling, t.queue,
@@ -221,36 +222,40 @@ END $$;
 -- "LIMIT END", as daemon/registry/overrides.c writes it.
 CREATE FUNCTION claim(me bigint, name text, now bigint, reversed bigint, most bigint,
                       most_bytes bigint) RETURNS SETOF reply LANGUAGE plpgsql AS $$
-DECLARE ids bigint[]; sizes bigint[]; taken integer := 0; bytes bigint := 0;
+DECLARE places tid[]; sizes bigint[]; bytes bigint; taken integer;
 BEGIN
     PERFORM FROM hosts WHERE id = me AND expires > clock_timestamp() AND NOT EXISTS (
         SELECT FROM notes WHERE notes.name = 'pause:' || claim.name
             AND split_part(encode(value, 'escape'), ' ', 2)::bigint NOT BETWEEN 1 AND now);
     IF NOT FOUND THEN RETURN; END IF;
     IF reversed = 0 THEN
-        SELECT array_agg(id), array_agg(payload_size) INTO ids, sizes FROM (
-            SELECT id, payload_size FROM tasks WHERE host = 0 AND queue = name AND state = 0
+        SELECT array_agg(ctid), array_agg(payload_size), sum(payload_size)
+        INTO places, sizes, bytes FROM (
+            SELECT ctid, payload_size FROM tasks WHERE host = 0 AND queue = name AND state = 0
             ORDER BY rank_of(state, priority, due, finished), arrival
             LIMIT most FOR UPDATE SKIP LOCKED) head;
     ELSE
-        SELECT array_agg(id), array_agg(payload_size) INTO ids, sizes FROM (
-            SELECT id, payload_size FROM tasks WHERE host = 0 AND queue = name AND state = 0
+        SELECT array_agg(ctid), array_agg(payload_size), sum(payload_size)
+        INTO places, sizes, bytes FROM (
+            SELECT ctid, payload_size FROM tasks WHERE host = 0 AND queue = name AND state = 0
             ORDER BY rank_of(state, priority, due, finished) DESC, arrival DESC
             LIMIT most FOR UPDATE SKIP LOCKED) head;
     END IF;
-    IF ids IS NULL THEN RETURN; END IF;
-    WHILE taken < cardinality(ids) AND (taken = 0 OR bytes + sizes[taken + 1] <= most_bytes) LOOP
-        taken := taken + 1;
-        bytes := bytes + sizes[taken];
+    IF places IS NULL THEN RETURN; END IF;
+    taken := cardinality(places);
+    WHILE taken > 1 AND bytes > most_bytes LOOP
+        bytes := bytes - sizes[taken];
+        taken := taken - 1;
     END LOOP;
+    -- Locked rows stay where they are.
     RETURN QUERY WITH claimed AS (
-        UPDATE tasks t SET host = me FROM unnest(ids[:taken]) WITH ORDINALITY AS c (id, place)
-        WHERE t.id = c.id RETURNING t, place)
-    SELECT 1::bigint, NULL::text, 0::bigint, t FROM claimed ORDER BY place;
-    IF taken < cardinality(ids) THEN
+        UPDATE tasks t SET host = me FROM unnest(places[:taken]) WITH ORDINALITY AS c (place, turn)
+        WHERE t.ctid = c.place RETURNING t, turn)
+    SELECT 1::bigint, NULL::text, 0::bigint, t FROM claimed ORDER BY turn;
+    IF taken < cardinality(places) THEN
         -- Another host may have skipped those that were locked here and then left.
         RETURN NEXT say('changed');
-        RETURN NEXT say('more', ids[taken + 1]);
+        RETURN NEXT say('more', (SELECT id FROM tasks WHERE ctid = places[taken + 1]));
     ELSIF taken = most THEN
         RETURN NEXT say('more');
     END IF;

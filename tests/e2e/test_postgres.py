@@ -77,6 +77,22 @@ def test_a_host_that_cannot_start_a_task_leaves_it_to_the_others(fleet, gate):
     assert old.wait() == 1 and "upgrade it" in old.log
 
 
+def test_a_vacuum_of_the_empty_table_leads_to_no_full_scans(fleet):
+    def work_off(count):
+        a("PAUSE", "upper")
+        a.main.pipeline([("SUBMIT", "upper", "x")] * count)
+        assert a.main.pipeline([("RESUME", "upper"), ("DRAIN", "upper")]) == ["OK", "OK"]
+
+    a, = fleet.start({"upper": {**UPPER, "core": 1, "queue": 10}}, **QUIET)
+    work_off(100)
+    fleet.cluster.sql("VACUUM ANALYZE executord.tasks")
+    work_off(1000)
+    a.stop()
+    statistics = "FROM pg_stat_user_tables WHERE relid = 'tasks'::regclass"
+    until(lambda: fleet.sql(f"SELECT n_tup_del {statistics}") == "1100")
+    assert int(fleet.sql(f"SELECT seq_tup_read + idx_tup_fetch {statistics}")) < 10 * 1100
+
+
 def test_keys_hold_across_hosts(fleet, gate):
     config = jobs(gate, core=2, retry={"attempts": 2, "backoff": "10ms"})
     a, b = fleet.start(config, config, **QUIET)

@@ -3,7 +3,7 @@
 #include "daemon/store/postgres/postgres.h"
 
 #define MOST_HELD_BYTES (8 * MIB)
-#define CALL(function) "SELECT item, word, number, (task).* FROM " function
+#define CALL(function) "SELECT * FROM " function
 
 static bool has_keys(const struct task_record *task)
 {

@@ -40,7 +40,9 @@ static void take_row(struct postgres *db, struct reply *reply, struct store_row 
 {
     struct store_row *row = NEW(struct store_row);
     struct task_record *task = &row->record;
-    row->queue = queue_named(db, next_task(&reply->task, task));
+    char *queue = next_task(&reply->task, task);
+    row->queue = queue_named(db, queue);
+    free(queue);
     if (task->state == TASK_QUEUED && task->claim && task->claim != db->host) {
         task->state = TASK_RUNNING;
         task->attempts++;
@@ -68,13 +70,14 @@ static void take_news(struct reply *reply)
         return;
     }
     struct task_record carrier = {0};
-    const char *name = next_task(&reply->task, &carrier);
+    char *name = next_task(&reply->task, &carrier);
     if (says(reply, "hosts")) {
         op->news.hosts = carrier.output;
+        free(name);
         return;
     }
     struct note *note = NEW(struct note);
-    *note = (struct note){must(strdup(name)), carrier.output, NULL};
+    *note = (struct note){name, carrier.output, NULL};
     LL_APPEND(op->news.notes, note);
     op->news.notes_version = reply->number;
 }

@@ -145,13 +145,22 @@ static struct slice next_field(struct fields *fields)
                           (size_t)PQgetlength(fields->result, fields->row, column)};
 }
 
-int64_t next_number(struct fields *fields)
+static int64_t number_of(struct slice field)
 {
-    struct slice field = next_field(fields);
     uint64_t bytes = 0;
     if (field.size == sizeof bytes)
         memcpy(&bytes, field.data, sizeof bytes);
     return (int64_t)be64toh(bytes);
+}
+
+static struct blob *blob_of(struct slice field)
+{
+    return field.data ? blob_new(field.data, field.size) : NULL;
+}
+
+int64_t next_number(struct fields *fields)
+{
+    return number_of(next_field(fields));
 }
 
 const char *next_text(struct fields *fields)
@@ -161,34 +170,61 @@ const char *next_text(struct fields *fields)
 
 struct blob *next_blob(struct fields *fields)
 {
-    struct slice field = next_field(fields);
-    return field.data ? blob_new(field.data, field.size) : NULL;
+    return blob_of(next_field(fields));
 }
 
-const char *next_task(struct fields *fields, struct task_record *task)
+/* NULL data if there are not that many bytes. */
+static struct slice read_bytes(struct slice *rest, size_t size)
 {
-    task->id = next_number(fields);
-    int64_t state = next_number(fields);
+    if (!rest->data || size > rest->size)
+        return (struct slice){0};
+    struct slice bytes = {rest->data, size};
+    *rest = (struct slice){rest->data + size, rest->size - size};
+    return bytes;
+}
+
+static uint32_t read_32(struct slice *rest)
+{
+    uint32_t number = UINT32_MAX;
+    struct slice bytes = read_bytes(rest, sizeof number);
+    if (bytes.data)
+        memcpy(&number, bytes.data, sizeof number);
+    return be32toh(number);
+}
+
+/* The size that stands for NULL is larger than any row. */
+static struct slice next_part(struct slice *row)
+{
+    read_32(row); /* its type */
+    return read_bytes(row, read_32(row));
+}
+
+char *next_task(struct fields *fields, struct task_record *task)
+{
+    struct slice row = next_field(fields);
+    read_32(&row); /* how many parts */
+    task->id = number_of(next_part(&row));
+    int64_t state = number_of(next_part(&row));
     task->behind_key = state == BEHIND_KEY;
     task->state = task->behind_key ? TASK_QUEUED : (enum task_state)state;
     if (state < 0 || state > BEHIND_KEY)
         task->state = TASK_FAILED;
-    next_number(fields); /* arrival */
-    task->claim = next_number(fields);
-    task->owner = next_number(fields);
-    task->submitted_ms = next_number(fields);
-    task->payload_size = next_number(fields);
-    task->attempts = next_number(fields);
-    task->started_ms = next_number(fields);
-    task->finished_ms = next_number(fields);
-    task->priority = (int32_t)next_number(fields);
-    task->due_ms = next_number(fields);
-    task->deadline_ms = next_number(fields);
-    task->cancelling = next_number(fields);
-    const char *queue = next_text(fields);
-    task->key = next_blob(fields);
-    task->unique = next_blob(fields);
-    task->payload = next_blob(fields);
-    task->output = next_blob(fields);
-    return queue;
+    next_part(&row); /* arrival */
+    task->claim = number_of(next_part(&row));
+    task->owner = number_of(next_part(&row));
+    task->submitted_ms = number_of(next_part(&row));
+    task->payload_size = number_of(next_part(&row));
+    task->attempts = number_of(next_part(&row));
+    task->started_ms = number_of(next_part(&row));
+    task->finished_ms = number_of(next_part(&row));
+    task->priority = (int32_t)number_of(next_part(&row));
+    task->due_ms = number_of(next_part(&row));
+    task->deadline_ms = number_of(next_part(&row));
+    task->cancelling = number_of(next_part(&row));
+    struct slice queue = next_part(&row);
+    task->key = blob_of(next_part(&row));
+    task->unique = blob_of(next_part(&row));
+    task->payload = blob_of(next_part(&row));
+    task->output = blob_of(next_part(&row));
+    return must(strndup(queue.data ?: "", queue.size));
 }

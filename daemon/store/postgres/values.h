@@ -39,5 +39,5 @@ int64_t next_number(struct fields *fields);
 /* Borrowed from the result; or NULL. */
 const char *next_text(struct fields *fields);
 struct blob *next_blob(struct fields *fields);
-/* Reads a row of `tasks`, with the host that has it in `claim`. Returns its queue's name. */
-const char *next_task(struct fields *fields, struct task_record *task);
+/* For a field of the type `tasks`. Its host goes in `claim`. Returns its queue's name, to free. */
+char *next_task(struct fields *fields, struct task_record *task);
