@@ -116,8 +116,8 @@ class Executord(RespServer):
         super().__init__(scratch)
 
     def configure(self, executors: Mapping[str, object]) -> None:
-        config = {"database": "tasks.db", **self.top, "socket": self.choose_address(),
-                  "executors": executors}
+        config: dict[str, object] = {"database": "tasks.db", **self.top,
+                                     "socket": self.choose_address(), "executors": executors}
         draft = self.scratch.folder / "draft"
         draft.write_text(json.dumps(config, default=str, indent=1))
         draft.rename(self.config)
