@@ -1,21 +1,19 @@
 #include "daemon/base/loop.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "daemon/base/polling.h"
+
 #define EVENTS_PER_TURN 256
-/* Waking a sleeping core costs tens of microseconds, so while events come closer together than
- * this, the loop polls for the next one instead of sleeping. */
-#define POLL_WINDOW (250 * MICROSECOND)
 
 struct loop {
     int epoll;
     struct watch wake;
     int64_t now_ns;
-    bool busy; /* the last wait was shorter than POLL_WINDOW */
+    struct polling polling;
     RB_HEAD(timers, timer) timers;
     struct loop_call *deferred;
     struct epoll_event events[EVENTS_PER_TURN];
@@ -182,13 +180,11 @@ static bool collect_events(struct loop *loop, int timeout_ms)
     return count > 0 || atomic_load(&loop->posted);
 }
 
-static bool poll_until(struct loop *loop, int64_t end_ns)
+static bool poll_until(struct loop *loop, int64_t due_ns)
 {
-    while (!collect_events(loop, 0)) {
-        if (loop->now_ns >= end_ns)
+    while (!collect_events(loop, 0))
+        if (loop->now_ns >= due_ns || !polling_goes_on(&loop->polling, loop->now_ns))
             return false;
-        sched_yield();
-    }
     return true;
 }
 
@@ -196,14 +192,14 @@ static void wait_for_events(struct loop *loop)
 {
     struct timer *first = RB_MIN(timers, &loop->timers);
     int64_t due_ns = first ? first->due_ns : NEVER;
-    int64_t start_ns = loop->now_ns = clock_now_ns();
-    if (!loop->busy || !poll_until(loop, MIN(due_ns, start_ns + POLL_WINDOW))) {
+    polling_begin(&loop->polling, loop->now_ns = clock_now_ns());
+    if (!loop->polling.pays || !poll_until(loop, due_ns)) {
         atomic_store(&loop->asleep, true);
         bool posted = atomic_load(&loop->posted);
         collect_events(loop, posted ? 0 : clock_poll_timeout(due_ns, loop->now_ns));
         atomic_store(&loop->asleep, false);
     }
-    loop->busy = loop->now_ns - start_ns < POLL_WINDOW;
+    polling_end(&loop->polling, loop->now_ns);
 }
 
 void loop_turn(struct loop *loop)

@@ -21,6 +21,8 @@ struct counts_change {
 
 struct batch {
     struct store_op *ops;
+    /* Links to `last` the operations that have arrived since, so that they share its sync. */
+    void (*take_latecomers)(struct batch *batch, struct store_op *last);
     int64_t now_ms;
     bool save_meta;
     struct store_meta meta; /* out too: a shared store may give a later block of ids */
@@ -39,6 +41,7 @@ struct backend_contents {
 
 /* `self` is what the backend's own function for opening returned. */
 struct backend_functions {
+    bool takes_latecomers; /* so it can begin while the loop still submits */
     void (*close)(void *self);
     /* For any thread. The backend may know the name already. */
     struct store_queue *(*queue_new)(void *self, const char *name);

@@ -1,12 +1,13 @@
 #include "daemon/store/committer.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 
-/* While work comes closer together than this, polling for it is cheaper than being woken. */
-#define POLL_WINDOW (250 * MICROSECOND)
+#include "daemon/base/polling.h"
+
+/* A longer one would merge the groups of clients that now take turns with the disk. */
+#define LAST_CALL (100 * MICROSECOND)
 
 struct committer {
     struct loop *loop;
@@ -15,11 +16,12 @@ struct committer {
     void (*completed)(void *context, struct batch *batch);
     void *context;
     pthread_t thread;
-    bool busy; /* the thread's own: its last wait was shorter than POLL_WINDOW */
+    struct polling polling; /* the thread's own */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t wake;
-    atomic_bool called; /* there is work, or a request to stop; may be read without the lock */
+    atomic_bool called;      /* there is work, or a request to stop; may be read without the lock */
+    atomic_bool more_coming; /* likewise */
     bool stopping;
     struct op_list ops;
     bool save_meta;
@@ -30,6 +32,7 @@ struct posted_batch {
     struct batch batch;
     struct loop_call call;
     struct committer *committer;
+    int64_t last_call_ns; /* for latecomers */
 };
 
 static void complete(struct loop_call *call)
@@ -43,9 +46,9 @@ static void complete(struct loop_call *call)
 
 static void wait_until_called(struct committer *committer)
 {
-    int64_t end_ns = clock_now_ns() + POLL_WINDOW;
-    while (committer->busy && !committer->called && clock_now_ns() < end_ns)
-        sched_yield();
+    polling_begin(&committer->polling, clock_now_ns());
+    while (!committer->called && polling_goes_on(&committer->polling, clock_now_ns()))
+        continue;
     while (!committer->called && committer->backend.functions->tidy(committer->backend.self))
         continue;
 
@@ -53,7 +56,22 @@ static void wait_until_called(struct committer *committer)
     while (!committer->called)
         pthread_cond_wait(&committer->wake, &committer->lock);
     pthread_mutex_unlock(&committer->lock);
-    committer->busy = clock_now_ns() < end_ns;
+    polling_end(&committer->polling, clock_now_ns());
+}
+
+static void take_latecomers(struct batch *batch, struct store_op *last)
+{
+    struct posted_batch *posted = CONTAINER_OF(batch, struct posted_batch, batch);
+    struct committer *committer = posted->committer;
+    while (committer->more_coming && !committer->called && clock_now_ns() < posted->last_call_ns)
+        sched_yield();
+    if (!committer->called || clock_now_ns() >= posted->last_call_ns)
+        return;
+    pthread_mutex_lock(&committer->lock);
+    last->next = committer->ops.first;
+    committer->ops = (struct op_list){0};
+    committer->called = committer->save_meta || committer->stopping;
+    pthread_mutex_unlock(&committer->lock);
 }
 
 /* Returns false when it is time to stop. */
@@ -63,6 +81,7 @@ static bool take_batch(struct committer *committer, struct batch *batch)
     pthread_mutex_lock(&committer->lock);
     *batch = (struct batch){
         .ops = committer->ops.first,
+        .take_latecomers = take_latecomers,
         .save_meta = committer->save_meta,
         .meta = committer->meta,
     };
@@ -80,9 +99,10 @@ static void *run(void *argument)
     struct committer *committer = argument;
     struct batch batch;
     while (take_batch(committer, &batch)) {
-        committer->backend.functions->perform(committer->backend.self, &batch);
         struct posted_batch *posted = NEW(struct posted_batch);
-        *posted = (struct posted_batch){batch, {.run = complete}, committer};
+        *posted =
+            (struct posted_batch){batch, {.run = complete}, committer, clock_now_ns() + LAST_CALL};
+        committer->backend.functions->perform(committer->backend.self, &posted->batch);
         loop_post(committer->loop, &posted->call);
         committer->backend.functions->keep_up(committer->backend.self);
     }
@@ -140,6 +160,15 @@ void committer_hand_over(struct committer *committer, struct op_list ops,
         committer->save_meta = true;
         committer->meta = *meta;
     }
+    call_and_unlock(committer);
+    committer->more_coming = false;
+}
+
+void committer_hand_over_early(struct committer *committer, struct op_list ops)
+{
+    committer->more_coming = true;
+    pthread_mutex_lock(&committer->lock);
+    op_list_join(&committer->ops, ops);
     call_and_unlock(committer);
 }
 

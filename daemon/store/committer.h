@@ -29,6 +29,8 @@ struct committer *committer_start(struct loop *loop, struct opened_backend backe
 /* `meta`, unless NULL, is saved by the same batch. */
 void committer_hand_over(struct committer *committer, struct op_list ops,
                          const struct store_meta *meta);
+/* The same, while the loop has more to submit before it next waits. */
+void committer_hand_over_early(struct committer *committer, struct op_list ops);
 /* For when every batch has completed. Takes NULL. */
 void committer_stop(struct committer *committer);
 

@@ -28,7 +28,7 @@ static operation *const operations[] = {
 /* The operations from `first` up to `end`, done all or not at all. */
 struct transaction {
     struct store_op *first, *end;
-    bool save_meta;
+    bool is_whole_batch, save_meta;
     struct store_op *reached; /* the first that the current try has not performed */
     struct buffer originals;  /* struct store_op: those whose outputs overwrite their inputs */
 };
@@ -87,8 +87,11 @@ static bool try_once(struct backend *db, struct transaction *transaction)
     db->room = ROOM_UNKNOWN;
     sql_run(&db->sql, "BEGIN", NULL);
     struct store_op *op = transaction->first;
-    for (; op != transaction->end && !db->sql.failure; op = op->next)
+    for (; op != transaction->end && !db->sql.failure; op = op->next) {
         perform(db, transaction, op);
+        if (!op->next && transaction->is_whole_batch)
+            db->batch->take_latecomers(db->batch, op);
+    }
     transaction->reached = op;
     rows_flush(db);
     if (transaction->save_meta)
@@ -171,7 +174,8 @@ static void backend_perform(void *self, struct batch *batch)
     db->batch = batch;
     db->full = db->distrust = false;
     int64_t changes = sqlite3_total_changes64(db->sql.connection);
-    if (commit(db, (struct transaction){.first = batch->ops, .save_meta = batch->save_meta}))
+    if (commit(db, (struct transaction){
+                       .first = batch->ops, .is_whole_batch = true, .save_meta = batch->save_meta}))
         review_trouble(db, sqlite3_total_changes64(db->sql.connection) != changes);
     else
         commit_separately(db);
@@ -227,6 +231,7 @@ static struct store_queue *queue_new(UNUSED void *self, const char *name)
 }
 
 static const struct backend_functions functions = {
+    .takes_latecomers = true,
     .close = backend_close,
     .queue_new = queue_new,
     .queue_free = backend_queue_free,

@@ -12,6 +12,8 @@
 /* A smaller difference between the clocks is not worth a write. */
 #define CLOCK_JUMP_MS 500
 #define PROBE_INTERVAL SECOND
+/* Operations that are worth starting on while the loop reads the rest of a pipeline. */
+#define EARLY_HAND_OVER 32
 
 struct named_queue {
     struct store_queue *queue;
@@ -28,6 +30,7 @@ struct store {
     void *found_context;
 
     struct op_list submitted;
+    size_t submitted_count;
     struct loop_call hand_over;
     size_t outstanding; /* operations and backups */
     uint64_t last_id;
@@ -99,6 +102,7 @@ static void hand_over(struct loop_call *call)
         committer_hand_over(store->committer, store->submitted, NULL);
     }
     store->submitted = (struct op_list){0};
+    store->submitted_count = 0;
 }
 
 static void probe(struct timer *timer)
@@ -197,6 +201,11 @@ static void complete_batch(void *context, struct batch *batch)
 void store_submit(struct store *store, struct store_op *op)
 {
     op->next = NULL;
+    if (store->submitted_count++ == EARLY_HAND_OVER && store->backend.functions->takes_latecomers) {
+        committer_hand_over_early(store->committer, store->submitted);
+        store->submitted = (struct op_list){0};
+        store->submitted_count = 1;
+    }
     op_list_join(&store->submitted, (struct op_list){op, op});
     store->outstanding++;
     loop_defer(store->loop, &store->hand_over);
