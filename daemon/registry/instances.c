@@ -6,6 +6,8 @@
 #include "daemon/tuning/tuning.h"
 
 #define REPORT_INTERVAL SECOND
+/* Reports are released together at these moments, so that they share their wake-ups. */
+#define REPORT_GRID (200 * MILLISECOND)
 #define MOST_ADOPTED_PER_USER 1000
 
 static struct instance *instance_of(const struct registry *registry, const struct caller *caller)
@@ -248,7 +250,8 @@ void registry_report(struct registry *registry, struct request *request, struct 
     follow_canary(instance);
     sizer_observe(&instance->sizing.sizer, &instance->figures, instance->reported_ns);
     instance->report = request;
-    timer_set(registry->loop, &instance->release, instance->reported_ns + REPORT_INTERVAL);
+    int64_t due_ns = instance->reported_ns + REPORT_INTERVAL;
+    timer_set(registry->loop, &instance->release, due_ns - due_ns % REPORT_GRID);
     advance(instance);
     if (instance->report)
         request_on_abandon(request, release, instance);
