@@ -68,12 +68,16 @@ lint-javascript: $(NODE_MODULES)
 
 lint-tidy: $(TIDY_STAMPS)
 
+# How far the analyzer follows each function. Its own default, 225000, takes eight times as long.
+TIDY_NODES ?= 20000
+
 # A stamp stands until the file, a header that it includes or the checks change.
 # -fno-caret-diagnostics drops the count of the warnings that were ignored in system headers.
 $(BUILD)/lint/%.ok: % .clang-tidy | $(MIGRATION_TEXTS)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(CPPFLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
-	clang-tidy --quiet $< -- $(LANGUAGE) $(CPPFLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet $< -- $(LANGUAGE) $(CPPFLAGS) -fno-caret-diagnostics \
+	    -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 	@touch $@
 
 -include $(wildcard $(TIDY_STAMPS:.ok=.d))
