@@ -41,6 +41,13 @@ static char *without_secrets(const char *url)
     return text;
 }
 
+/* Anywhere but in a parameter of its own, it would be shown as part of a name. */
+static bool has_stray_password(const char *url, const char *shown)
+{
+    const char *first = strcasestr(url, "password=");
+    return first && (first < url + strcspn(url, "?") || strcasestr(shown, "password="));
+}
+
 void read_database(struct loader *loader, const struct entry *entry)
 {
     struct config *config = loader->config;
@@ -54,6 +61,10 @@ void read_database(struct loader *loader, const struct entry *entry)
             REPORT(loader, entry->value,
                    "this URL is ambiguous; inside a user, password or parameter, write %%40 for @, "
                    "%%2F for / and %%3F for ?");
+        else if (has_stray_password(text, config->database))
+            REPORT(loader, entry->value,
+                   "password= is out of place in this URL; the first parameter follows a ?, and "
+                   "each of the others an &");
     } else if (strstr(text, "://") || starts_with(text, "postgresql:") ||
                strstr(text, "password=")) {
         REPORT(loader, entry->value,
