@@ -1,6 +1,7 @@
 #include "daemon/registry/claims.h"
 
 #include "daemon/registry/crew.h"
+#include "daemon/registry/parents.h"
 #include "daemon/registry/scheduler.h"
 #include "daemon/store/lease.h"
 
@@ -119,6 +120,7 @@ static void receive(struct store_row *row)
     struct executor *executor = task->executor;
     if (executor->settings.pool.order != POOL_LIFO && !(task->record.key && executor->keys))
         task->slot.rank.sequence = store_next_id(executor->registry->store) ?: task->record.id;
+    task->awaited = waits_include_parent(executor->registry, task->record.id);
     feed_receive(task);
 }
 
@@ -128,6 +130,7 @@ static void claimed(struct store_op *op)
     struct claims *claims = &executor->claims;
     int64_t now_ns = loop_now(executor->registry->loop);
     claims->claiming = false;
+    free(op->fetch.only.items);
     free(claims->kept.items);
     claims->kept = (struct store_ids){0};
     executor_touch(executor);
@@ -138,7 +141,9 @@ static void claimed(struct store_op *op)
     }
     claims->retry_ns = 0;
     claims->round_trip_ns += (now_ns - claims->asked_ns - claims->round_trip_ns) / 4;
-    if (op->fetch.count > 0)
+    if (op->fetch.only.count > 0)
+        claims->more |= op->fetch.more;
+    else if (op->fetch.count > 0)
         claims->more = op->fetch.more || claims->surplus;
     if (op->rows)
         claims->claimed_ns = now_ns;
@@ -158,7 +163,8 @@ static const struct store_ids *list_kept(struct executor *executor)
     return kept;
 }
 
-static void claim(struct executor *executor, uint64_t count, uint64_t bytes)
+/* Takes over `only`. */
+static void claim(struct executor *executor, uint64_t count, uint64_t bytes, struct store_ids only)
 {
     struct claims *claims = &executor->claims;
     claims->claiming = true;
@@ -170,7 +176,8 @@ static void claim(struct executor *executor, uint64_t count, uint64_t bytes)
         .fetch = {.reversed = executor->settings.pool.order == POOL_LIFO,
                   .count = (uint32_t)count,
                   .bytes = bytes,
-                  .keep_only = claims->surplus ? list_kept(executor) : NULL},
+                  .keep_only = claims->surplus ? list_kept(executor) : NULL,
+                  .only = only},
     };
     claims->surplus = false;
     store_submit(executor->registry->store, &claims->op);
@@ -216,6 +223,20 @@ static int64_t balance(struct executor *executor, uint64_t *count, uint64_t *byt
                : NEVER;
 }
 
+/* During a drain the host claims only what its running tasks wait for. */
+static void claim_children(struct executor *executor)
+{
+    if (executor->registry->phase != REGISTRY_DRAINING || executor->awaited_count == 0 ||
+        !executor_is_hosted(executor) || !may_claim(executor))
+        return;
+    struct store_ids children = parents_absent_children(executor);
+    executor->claims.more = false; /* until there is another child, or news */
+    if (children.count > 0)
+        claim(executor, children.count, MOST_BYTES, children);
+    else
+        free(children.items);
+}
+
 int64_t claims_tend(struct executor *executor)
 {
     struct claims *claims = &executor->claims;
@@ -223,8 +244,10 @@ int64_t claims_tend(struct executor *executor)
     int64_t next_ns = feed_is_open(executor) ? balance(executor, &count, &bytes) : NEVER;
     if (claims->retry_ns > loop_now(executor->registry->loop))
         return MIN(next_ns, claims->retry_ns);
+    if (!claims->claiming)
+        claim_children(executor);
     if (!claims->claiming && (count > 0 || claims->surplus) &&
         executor->registry->phase != REGISTRY_CLOSED)
-        claim(executor, count, bytes);
+        claim(executor, count, bytes, (struct store_ids){0});
     return next_ns;
 }

@@ -27,6 +27,8 @@ struct fleet {
 
     struct watch wake_up;
     bool reading, read_again;
+    uint64_t readings, last_good_reading; /* they count from 1 */
+    struct timer retry;
     int64_t notes_version;
     json_t *hosts;
     struct store_op news;
@@ -99,6 +101,23 @@ static void review_lease(struct fleet *fleet)
 static void lease_may_have_ended(struct timer *timer)
 {
     review_lease(CONTAINER_OF(timer, struct fleet, lease_end));
+}
+
+/* Tasks that are not durable are this host's alone, and keep the time that they have left. */
+static void follow_clock(struct registry *registry)
+{
+    int64_t step_ms = store_correct_clock(registry->store);
+    if (step_ms == 0)
+        return;
+    registry->clock_offset_ms += step_ms;
+    for (struct task *task = registry->tasks; task; task = task->hh.next) {
+        if (task->durable)
+            continue;
+        task->record.due_ms += task->record.due_ms ? step_ms : 0;
+        task->record.deadline_ms += task->record.deadline_ms ? step_ms : 0;
+    }
+    log_info("the database's clock has moved by %+jd ms against this host's; following it",
+             (intmax_t)step_ms);
 }
 
 static void watch_soon(struct fleet *fleet)
@@ -182,6 +201,7 @@ static void follow(struct fleet *fleet, const struct store_op *op)
 {
     struct registry *registry = fleet->registry;
     struct slice text = blob_slice(op->news.hosts);
+    fleet->last_good_reading = fleet->readings;
     json_decref(fleet->hosts);
     fleet->hosts = json_loadb(text.data, text.size, 0, NULL);
     follow_cancels(registry, &op->news.cancelling);
@@ -194,8 +214,11 @@ static void follow(struct fleet *fleet, const struct store_op *op)
 static void news_read(struct store_op *op)
 {
     struct fleet *fleet = CONTAINER_OF(op, struct fleet, news);
+    struct loop *loop = fleet->registry->loop;
     if (op->status == STORE_OK)
         follow(fleet, op);
+    else
+        timer_set(loop, &fleet->retry, loop_now(loop) + STORE_RETRY_NS);
     store_notes_free(op->news.notes);
     free(op->news.cancelling.items);
     blob_unref(op->news.hosts);
@@ -212,9 +235,27 @@ void fleet_catch_up(struct fleet *fleet)
     if (fleet->reading)
         return;
     fleet->reading = true;
+    fleet->readings++;
     fleet->news = (struct store_op){
         .kind = STORE_NEWS, .done = news_read, .news.notes_version = fleet->notes_version};
     store_submit(fleet->registry->store, &fleet->news);
+}
+
+uint64_t fleet_ask_for_news(struct fleet *fleet)
+{
+    uint64_t ticket = fleet ? fleet->readings + 1 : 0;
+    fleet_catch_up(fleet);
+    return ticket;
+}
+
+bool fleet_has_news(const struct fleet *fleet, uint64_t ticket)
+{
+    return !fleet || fleet->last_good_reading >= ticket;
+}
+
+static void read_after_failure(struct timer *timer)
+{
+    fleet_catch_up(CONTAINER_OF(timer, struct fleet, retry));
 }
 
 static void woken(struct watch *watch, UNUSED uint32_t events)
@@ -222,6 +263,7 @@ static void woken(struct watch *watch, UNUSED uint32_t events)
     struct fleet *fleet = CONTAINER_OF(watch, struct fleet, wake_up);
     eventfd_t ignored;
     eventfd_read(watch->fd, &ignored);
+    follow_clock(fleet->registry);
     review_lease(fleet);
     fleet_catch_up(fleet);
 }
@@ -243,6 +285,7 @@ void fleet_join(struct registry *registry)
         .lease_end.fire = lease_may_have_ended,
         .started_at_ms = clock_wall_ms(),
         .wake_up = {woken, .fd = lease_news_fd(lease)},
+        .retry.fire = read_after_failure,
         .next_watch.fire = begin_watch,
     };
     if (loop_watch(registry->loop, &fleet->wake_up, EPOLLIN) < 0)

@@ -59,8 +59,10 @@ static void store_answered(struct store_op *op)
         task_cancel(first, CANCELLED_BY_STOP);
 }
 
+/* Another host's larger id would pass for a later task, and hide this host's earlier ones. */
 static void ask_store(struct key_chain *chain)
 {
+    struct store *store = chain->executor->registry->store;
     chain->asking = true;
     chain->asked_for = chain->tasks->slot.rank.sequence;
     chain->op = (struct store_op){
@@ -68,8 +70,9 @@ static void ask_store(struct key_chain *chain)
         .done = store_answered,
         .queue = chain->executor->queue,
         .task = &chain->probe,
+        .find_key.highest_id = store_last_id(store),
     };
-    store_submit(chain->executor->registry->store, &chain->op);
+    store_submit(store, &chain->op);
 }
 
 static void chain_free(struct key_chain *chain)
@@ -142,6 +145,9 @@ bool keys_hold_back(struct task *task)
 {
     struct key_chain *chain = find_chain(task);
     if (!chain || !chain->tasks || chain->tasks->slot.rank.sequence > task->slot.rank.sequence)
+        return false;
+    /* The chain may be waiting for a stored task that is behind this one from another host. */
+    if (task->record.id > store_last_id(task->executor->registry->store))
         return false;
     insert(chain, task);
     task_park(task, PLACE_KEY);

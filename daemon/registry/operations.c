@@ -1,11 +1,17 @@
 /* DRAIN, RESTART and BACKUP. */
 #include "daemon/registry/crew.h"
+#include "daemon/registry/fleet.h"
 #include "daemon/registry/health.h"
+
+/* How long past its timeout a drain waits for a shared store's counts, so that 0 is of use. */
+#define NEWS_GRACE_NS SECOND
 
 struct drain {
     struct executor *executor;
     struct request *request;
     struct timer timeout;
+    uint64_t ticket; /* counts from before it may lack what other hosts have acknowledged */
+    bool overdue;
     struct drain *prev, *next;
 };
 
@@ -14,18 +20,25 @@ static uint64_t unfinished(const struct executor *executor)
     return executor_backlog(executor) + executor->transient_count + executor->storing_count;
 }
 
+static bool has_fresh_counts(const struct drain *drain)
+{
+    return fleet_has_news(drain->executor->registry->fleet, drain->ticket);
+}
+
 static void answer_drain(void *waiter)
 {
     struct drain *drain = waiter;
     struct executor *executor = drain->executor;
     uintmax_t left = unfinished(executor);
-    if (left == 0)
+    const char *code = executor->registry->phase == REGISTRY_CLOSED ? "SHUTDOWN" : "TIMEOUT";
+    if (!has_fresh_counts(drain))
+        answer_error(drain->request, code, "the database has not said what %s has left",
+                     executor->name);
+    else if (left == 0)
         answer_word(drain->request, "OK");
     else
-        answer_error(drain->request,
-                     executor->registry->phase == REGISTRY_CLOSED ? "SHUTDOWN" : "TIMEOUT",
-                     "%s still has %ju unfinished tasks%s", executor->name, left,
-                     executor->pause.active ? ", and is paused" : "");
+        answer_error(drain->request, code, "%s still has %ju unfinished tasks%s", executor->name,
+                     left, executor->pause.active ? ", and is paused" : "");
     timer_set(executor->registry->loop, &drain->timeout, NEVER);
     DL_DELETE(executor->drains, drain);
     free(drain);
@@ -33,16 +46,23 @@ static void answer_drain(void *waiter)
 
 static void drain_timed_out(struct timer *timer)
 {
-    answer_drain(CONTAINER_OF(timer, struct drain, timeout));
+    struct drain *drain = CONTAINER_OF(timer, struct drain, timeout);
+    struct loop *loop = drain->executor->registry->loop;
+    if (drain->overdue || has_fresh_counts(drain)) {
+        answer_drain(drain);
+        return;
+    }
+    drain->overdue = true;
+    timer_set(loop, timer, loop_now(loop) + NEWS_GRACE_NS);
 }
 
 void drains_review(struct executor *executor)
 {
     struct drain *drain, *next;
-    if (unfinished(executor) > 0 && executor->registry->phase != REGISTRY_CLOSED)
-        return;
     DL_FOREACH_SAFE(executor->drains, drain, next) {
-        answer_drain(drain);
+        if (executor->registry->phase == REGISTRY_CLOSED ||
+            ((unfinished(executor) == 0 || drain->overdue) && has_fresh_counts(drain)))
+            answer_drain(drain);
     }
 }
 
@@ -53,7 +73,8 @@ void registry_drain(struct registry *registry, struct request *request, struct s
     if (!executor)
         return;
     struct drain *drain = NEW(struct drain);
-    *drain = (struct drain){executor, request, .timeout.fire = drain_timed_out};
+    *drain = (struct drain){executor, request, .timeout.fire = drain_timed_out,
+                            .ticket = fleet_ask_for_news(registry->fleet)};
     DL_APPEND(executor->drains, drain);
     timer_set(registry->loop, &drain->timeout, until_ns);
     executor_touch(executor);

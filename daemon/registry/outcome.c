@@ -206,8 +206,8 @@ void task_attempt_finished(struct loop_call *call)
         judge(task);
     } else if (task->record.cancelling) {
         task_cancel(task, CANCELLED_ON_REQUEST);
-    } else if (atomic_load(&task->attempt.stop) != STOP_NONE) {
-        put_back(task);
+    } else if (atomic_load(&task->attempt.stop) != STOP_NONE || clock_now_ns() < task->expires_ns) {
+        put_back(task); /* It was stopped, or skipped just before its lease was extended. */
     } else {
         task_expire(task);
     }

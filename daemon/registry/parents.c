@@ -19,6 +19,8 @@ void parent_add_wait(struct task *parent, struct wait *wait)
     struct task *child = task_find(registry, wait->target.id);
     if (child)
         child->awaited = true;
+    else if (registry->fleet && registry->phase == REGISTRY_DRAINING)
+        wait->target.executor->claims.more = true;
     if (!parent->waits) {
         DL_APPEND2(registry->parents, parent, side_prev, side_next);
         parent->executor->waiting_parents++;
@@ -161,6 +163,17 @@ struct task *parents_queued_child(const struct executor *executor)
         }
     }
     return NULL;
+}
+
+struct store_ids parents_absent_children(const struct executor *executor)
+{
+    struct store_ids ids = {NEW_ARRAY(uint64_t, executor->awaited_count), 0};
+    for (struct task *parent = executor->registry->parents; parent; parent = parent->side_next)
+        for (struct wait *wait = parent->waits; wait; wait = wait->sibling_next)
+            if (wait->target.executor == executor &&
+                !task_find(executor->registry, wait->target.id))
+                ids.items[ids.count++] = wait->target.id;
+    return ids;
 }
 
 void answer_deadlock(struct request *request, struct executor *executor)

@@ -16,4 +16,6 @@ bool parent_would_deadlock(struct task *parent, const struct wait_target *target
 void parents_review(struct registry *registry);
 /* One of the executor's queued tasks that a running task waits for, or NULL. */
 struct task *parents_queued_child(const struct executor *executor);
+/* Those that running tasks wait for and that are not in memory. The caller frees the items. */
+struct store_ids parents_absent_children(const struct executor *executor);
 void answer_deadlock(struct request *request, struct executor *executor);

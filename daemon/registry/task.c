@@ -88,7 +88,9 @@ static void time_has_come(struct timer *timer)
 {
     struct task *task = CONTAINER_OF(timer, struct task, timer);
     struct loop *loop = task->executor->registry->loop;
-    if (!task_withdraw(task)) {
+    if (task->place != PLACE_DELAY && expiry_ns(task) > loop_now(loop)) {
+        timer_set(loop, timer, expiry_ns(task)); /* The store's clock has been put back. */
+    } else if (!task_withdraw(task)) {
         /* The attempt's own thread stops it at the deadline. */
         timer->fire = grace_has_passed;
         timer_set(loop, timer,

@@ -104,6 +104,15 @@ void waits_list_absent(const struct registry *registry, struct store_ids *ids,
     }
 }
 
+bool waits_include_parent(const struct registry *registry, uint64_t id)
+{
+    const struct wait_group *group = find_group(registry, id);
+    const struct wait *wait = group ? group->waits : NULL;
+    while (wait && !wait->parent)
+        wait = wait->next;
+    return wait;
+}
+
 static void answer_timeout(struct request *request, uint64_t id)
 {
     answer_error(request, "TIMEOUT", "task %ju has not ended yet", (uintmax_t)id);
@@ -141,6 +150,9 @@ void wait_refuse_as_deadlock(struct wait *wait)
 static bool is_stranded(const struct wait *wait)
 {
     const struct registry *registry = wait->target.executor->registry;
+    /* The task may run on another host, or else this one claims it. */
+    if (registry->fleet && registry->phase == REGISTRY_DRAINING && wait->parent)
+        return false;
     return registry->phase == REGISTRY_CLOSED ||
            (registry->phase != REGISTRY_OPEN && !task_find(registry, wait->target.id));
 }

@@ -12,7 +12,7 @@
 struct committer {
     struct loop *loop;
     struct opened_backend backend;
-    int64_t monotonic_offset_ms;
+    _Atomic int64_t monotonic_offset_ms;
     void (*completed)(void *context, struct batch *batch);
     void *context;
     pthread_t thread;
@@ -142,6 +142,11 @@ struct committer *committer_start(struct loop *loop, struct opened_backend backe
     free(committer);
     errno = error;
     return NULL;
+}
+
+void committer_set_clock(struct committer *committer, int64_t monotonic_offset_ms)
+{
+    committer->monotonic_offset_ms = monotonic_offset_ms;
 }
 
 static void call_and_unlock(struct committer *committer)

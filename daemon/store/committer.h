@@ -31,6 +31,7 @@ void committer_hand_over(struct committer *committer, struct op_list ops,
                          const struct store_meta *meta);
 /* The same, while the loop has more to submit before it next waits. */
 void committer_hand_over_early(struct committer *committer, struct op_list ops);
+void committer_set_clock(struct committer *committer, int64_t monotonic_offset_ms);
 /* For when every batch has completed. Takes NULL. */
 void committer_stop(struct committer *committer);
 

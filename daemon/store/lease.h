@@ -15,5 +15,9 @@ int64_t lease_end_ns(const struct lease *lease);
 bool lease_covers(const struct lease *lease, uint32_t claim);
 /* An eventfd that counts up when there may be news, and at each try to renew. */
 int lease_news_fd(const struct lease *lease);
+void lease_renew_now(struct lease *lease);
+/* The least that has to be added to `offset_ms` for it to lead from monotonic time to the
+ * database's, as of the latest renewal. */
+int64_t lease_clock_error_ms(struct lease *lease, int64_t offset_ms);
 /* Replaces the JSON object that the other hosts see. */
 void lease_report(struct lease *lease, const char *report);

@@ -8,9 +8,12 @@
 
 #include "daemon/base/log.h"
 #include "daemon/store/committer.h"
+#include "daemon/store/lease.h"
 
 /* A smaller difference between the clocks is not worth a write. */
 #define CLOCK_JUMP_MS 500
+/* How far from a shared store's clock this host's may drift before it is corrected. */
+#define CLOCK_DRIFT_MS 100
 #define PROBE_INTERVAL SECOND
 /* Operations that are worth starting on while the loop reads the rest of a pipeline. */
 #define EARLY_HAND_OVER 32
@@ -61,6 +64,16 @@ struct store_clock store_clock(const struct store *store)
         .monotonic_offset_ms = store->monotonic_offset_ms,
         .wall_offset_ms = store->monotonic_offset_ms - wall_ahead_ns / MILLISECOND,
     };
+}
+
+int64_t store_correct_clock(struct store *store)
+{
+    int64_t error_ms = lease_clock_error_ms(store->backend.lease, store->monotonic_offset_ms);
+    if (llabs(error_ms) <= CLOCK_DRIFT_MS)
+        return 0;
+    store->monotonic_offset_ms += error_ms;
+    committer_set_clock(store->committer, store->monotonic_offset_ms);
+    return error_ms;
 }
 
 static bool clock_has_jumped(const struct store *store)
@@ -123,6 +136,8 @@ static void clock_jumped(struct watch *watch, UNUSED uint32_t events)
     struct store *store = CONTAINER_OF(watch, struct store, clock_jump);
     watch_for_clock_jump(store);
     want_meta_saved(store);
+    if (store->backend.lease) /* The host may have been suspended. */
+        lease_renew_now(store->backend.lease);
 }
 
 static void take_trouble(struct store *store, struct batch *batch)
@@ -237,6 +252,11 @@ uint64_t store_next_id(struct store *store)
     store->last_id++;
     if (ids_run_low(store) && !store->meta_under_way && !store->trouble)
         want_meta_saved(store);
+    return store->last_id;
+}
+
+uint64_t store_last_id(const struct store *store)
+{
     return store->last_id;
 }
 

@@ -159,7 +159,11 @@ struct store_op {
             bool more;      /* out */
             /* Shared: first gives back this host's claims in the queue, but for these. */
             const struct store_ids *keep_only;
+            struct store_ids only; /* Shared: if there are any, it claims no others. */
         } fetch;
+        struct {
+            uint64_t highest_id; /* Shared: unless 0, larger ids are passed over. */
+        } find_key;
         struct {
             int64_t now_ms, keep_ms;
             uint64_t keep_bytes;
@@ -236,6 +240,8 @@ void store_on_new_queue(struct store *store, void (*found)(void *context, const 
 /* A larger id than any before it on this host, across restarts too. Returns 0 in the rare case that
  * the reserved ids are used up because the disk has long been failing. */
 uint64_t store_next_id(struct store *store);
+/* A task with a larger id was accepted by another host. */
+uint64_t store_last_id(const struct store *store);
 
 /* NULL unless the store is shared. */
 struct lease *store_lease(const struct store *store);
@@ -249,11 +255,14 @@ void store_each_note(struct store *store,
  * the daemon runs, and carries on from there after a restart. In milliseconds, it reads
  * monotonic time + monotonic_offset_ms, and wall time + wall_offset_ms. */
 struct store_clock {
-    int64_t monotonic_offset_ms; /* fixed while the store is open */
+    int64_t monotonic_offset_ms; /* only store_correct_clock() changes it */
     int64_t wall_offset_ms;
 };
 
 struct store_clock store_clock(const struct store *store);
+/* Shared: brings the clock back to the database's, from which a suspension, drift or a step has
+ * parted it. Returns the milliseconds that it added. */
+int64_t store_correct_clock(struct store *store);
 
 /* Writes a consistent, synced copy to a new file of mode 0600, on a thread of its own. `error` is
  * NULL on success. An existing file is never replaced. */

@@ -51,10 +51,16 @@ LANGUAGE plpgsql AS $$ BEGIN
     RETURN give(t, with_payload AND t.state = 0, with_payload AND t.state = 0);
 END $$;
 
-CREATE FUNCTION start_afresh(t tasks, deadline bigint) RETURNS reply LANGUAGE plpgsql AS $$ BEGIN
+-- A failed task holds its key, unless it was imported beside a live task that has the same.
+CREATE FUNCTION start_afresh(t tasks, deadline bigint) RETURNS reply LANGUAGE plpgsql AS $$
+DECLARE holder tasks := first_of_key(t.queue, t.key); released reply;
+BEGIN
     SELECT 0, 0, 0, 0, 0, deadline
     INTO t.attempts, t.started, t.finished, t.due, t.cancelling, t.deadline;
-    RETURN release(t, 0);
+    released := release(t, 0);
+    IF holder.state IS NULL OR holder.state = 3 THEN RETURN released; END IF;
+    UPDATE tasks SET state = 8 WHERE id = t.id RETURNING * INTO t;
+    RETURN give(t, false, false);
 END $$;
 
 CREATE FUNCTION pass_key_on(gone tasks, now bigint) RETURNS SETOF reply LANGUAGE plpgsql AS $$
@@ -219,16 +225,21 @@ LANGUAGE plpgsql AS $$ BEGIN
 END $$;
 
 -- A pause holds from its commit on, also for a host that has yet to hear of it. Its note is
--- "LIMIT END", as daemon/registry/overrides.c writes it.
+-- "LIMIT END", as daemon/registry/overrides.c writes it. If there are `ids`, only those are taken.
 CREATE FUNCTION claim(me bigint, name text, now bigint, reversed bigint, most bigint,
-                      most_bytes bigint) RETURNS SETOF reply LANGUAGE plpgsql AS $$
+                      most_bytes bigint, ids bigint[]) RETURNS SETOF reply LANGUAGE plpgsql AS $$
 DECLARE places tid[]; sizes bigint[]; bytes bigint; taken integer;
 BEGIN
     PERFORM FROM hosts WHERE id = me AND expires > clock_timestamp() AND NOT EXISTS (
         SELECT FROM notes WHERE notes.name = 'pause:' || claim.name
             AND split_part(encode(value, 'escape'), ' ', 2)::bigint NOT BETWEEN 1 AND now);
     IF NOT FOUND THEN RETURN; END IF;
-    IF reversed = 0 THEN
+    IF cardinality(ids) > 0 THEN
+        SELECT array_agg(ctid), array_agg(payload_size), sum(payload_size)
+        INTO places, sizes, bytes FROM (
+            SELECT ctid, payload_size FROM tasks WHERE id = ANY (ids) AND host + 0 = 0 AND state = 0
+            FOR UPDATE SKIP LOCKED) named;
+    ELSIF reversed = 0 THEN
         SELECT array_agg(ctid), array_agg(payload_size), sum(payload_size)
         INTO places, sizes, bytes FROM (
             SELECT ctid, payload_size FROM tasks WHERE host = 0 AND queue = name AND state = 0

@@ -6,10 +6,11 @@ LANGUAGE plpgsql AS $$ BEGIN
                           WHERE id = wanted), say('not found'));
 END $$;
 
-CREATE FUNCTION find_key(name text, wanted bytea) RETURNS SETOF reply LANGUAGE plpgsql AS $$
-DECLARE first tasks := first_of_key(name, wanted);
-BEGIN
-    RETURN NEXT CASE WHEN first.id IS NULL THEN say('not found') ELSE say('ok', first.id) END;
+CREATE FUNCTION find_key(name text, wanted bytea, highest_id bigint) RETURNS SETOF reply
+LANGUAGE plpgsql AS $$ BEGIN
+    RETURN NEXT coalesce((SELECT say('ok', id) FROM tasks WHERE queue = name AND key IS NOT NULL
+                              AND key = wanted AND id + 0 <= highest_id
+                          ORDER BY state, arrival LIMIT 1), say('not found'));
 END $$;
 
 -- Of those tasks: the ones that have ended or had more attempts, and the ids that are gone.

@@ -21,11 +21,12 @@ CREATE FUNCTION evict(host bigint) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
 END $$;
 
 -- With `me` 0, takes a new lease. `host` is 0 if the lease had run out. `next_end` is how many
--- milliseconds the first of the others has left.
+-- milliseconds the first of the others has left. `now` is for the host to check its clock by.
 CREATE FUNCTION renew(me bigint, lease bigint, new_report text, OUT host bigint,
-                      OUT next_end bigint) LANGUAGE plpgsql AS $$
+                      OUT next_end bigint, OUT now bigint) LANGUAGE plpgsql AS $$
 DECLARE ends timestamptz := clock_timestamp() + lease * interval '1 ms';
 BEGIN
+    now := now_ms();
     PERFORM evict(id) FROM hosts WHERE expires <= clock_timestamp();
     IF me = 0 THEN
         INSERT INTO hosts (expires, report) VALUES (ends, new_report::jsonb) RETURNING id INTO host;

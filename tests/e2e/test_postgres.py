@@ -12,7 +12,7 @@ import pytest
 
 from fleet import Fleet, host_of, running_cluster
 from harness import BUILD, PATIENCE, Refused, until
-from wire import UPPER
+from wire import UPPER, await_read
 
 pytestmark = pytest.mark.xdist_group("postgres")
 # With a lease this long, only a notification can bring news within a test's patience.
@@ -187,6 +187,8 @@ def test_all_else_goes_on_while_postgresql_is_away(fleet, gate):
             (url.replace(password, password + "2"), "password authentication failed"),
             (f"{fleet.url}&password={password}%zz", "URL is not valid"),
             (url.replace(password, f"a@{password}"), "ambiguous"),
+            (fleet.url.replace("?", f"&password={password}?"), "out of place"),
+            (f"{fleet.url}?password={password}", "out of place"),
             (url.replace("postgresql:", "postgress:"), "begin a URL with")]:
         wrong = fleet.add({}, database=database)
         wrong.launch()
@@ -194,6 +196,76 @@ def test_all_else_goes_on_while_postgresql_is_away(fleet, gate):
         wrong.launch(arguments=["--print"])
         wrong.wait()
     assert password not in str([shown, [host.log for host in fleet.hosts]])
+
+
+def test_a_reload_of_the_server_leaves_commits_synchronous(fleet):
+    def reload(change, setting):
+        fleet.cluster.sql(f"ALTER SYSTEM {change}")
+        fleet.sql("SELECT pg_reload_conf()")
+        until(lambda: fleet.sql("SHOW synchronous_commit") == setting)
+
+    a, = fleet.start({"upper": UPPER}, **QUIET)
+    fleet.sql("ALTER TABLE tasks ADD CHECK (current_setting('synchronous_commit') = 'on')")
+    fleet.callback(reload, "RESET synchronous_commit", "on")
+    reload("SET synchronous_commit = off", "off")
+    assert a("CALL", "upper", "abc") == b"ABC"
+
+
+def test_a_host_follows_the_clock_of_the_database(fleet, gate):
+    a, = fleet.start(jobs(gate, durable=False), **QUIET)
+    a("PAUSE", "jobs")
+    transient = a("SUBMIT", "jobs", "x", "DEADLINE", 600000)
+    # As if the host had been suspended for an hour.
+    fleet.sql("CREATE OR REPLACE FUNCTION now_ms() RETURNS bigint LANGUAGE sql"
+              " RETURN (extract(epoch FROM clock_timestamp()) * 1000)::bigint + 3600000")
+    a("TUNE", "jobs", "queue", 7)  # The new revision is reported with a renewal.
+    until(lambda: "the database's clock has moved" in a.log)
+    a("SUBMIT", "jobs", "x", "DURABLE", "DELAY", 600000)
+    assert 540000 < int(fleet.sql("SELECT due - now_ms() FROM tasks")) < 601000
+    a("RESUME", "jobs")
+    assert gate.next().retry().id == transient
+    assert a.refusal("RESULT", transient).code == "FAILED"  # and not past its deadline
+
+
+def test_drain_counts_what_the_host_has_not_heard_of(fleet):
+    a, = fleet.start({"upper": UPPER}, **QUIET)
+    assert a("DRAIN", "upper", 0) == "OK"
+    fleet.sql("SELECT tally('upper', 1, 1, 0, 0)")  # another host's submit, before its NOTIFY
+    assert "still has 1 unfinished" in str(a.refusal("DRAIN", "upper", 0))
+
+
+def test_a_draining_host_waits_for_children_and_runs_them_if_need_be(fleet, gate):
+    a, b = fleet.start({**jobs(gate), "upper": UPPER}, {"other": {"command": gate.command}},
+                       **QUIET)
+    task, elsewhere = a("SUBMIT", "jobs", "parent"), b("SUBMIT", "other", "child")
+    running = gate.take(2)
+    parent = running["parent"]
+    waiting = await_read(a.connect().send("RESULT", elsewhere, "PARENT", task))
+    assert a.task(elsewhere)["state"] == "running"
+    a.begin_stop()
+    running["child"].succeed("from b")
+    assert waiting.read() == b"from b"
+    unawaited = a("SUBMIT", "upper", "left")
+    parent.spawn("redis-cli", "-s", a.socket, "CALL", "upper", "here")
+    assert parent.outcome() == (0, "HERE\n", "")
+    parent.succeed()
+    assert a.wait() == 0
+    assert [b.task(each)["state"] for each in (task, unawaited)] == ["succeeded", "queued"]
+
+
+def test_a_task_in_memory_keeps_its_place_behind_the_key_of_another_host(fleet, gate):
+    config = jobs(gate, core=2, durable=False)
+    a, = fleet.start(config, **QUIET)
+    b, = fleet.start(config, **QUIET)  # whose ids are larger
+    b("PAUSE", "jobs")
+    b("SUBMIT", "jobs", "first", "KEY", "k", "DURABLE")
+    b.stop()
+    a("SUBMIT", "jobs", "second", "KEY", "k", "DURABLE")
+    a("SUBMIT", "jobs", "third", "KEY", "k")
+    a("SUBMIT", "jobs", "fourth", "KEY", "k", "DURABLE")
+    a("RESUME", "jobs")
+    assert [gate.next().succeed().payload for _ in range(4)] == [
+        "first", "second", "third", "fourth"]
 
 
 def test_settings_reach_the_fleet_and_handlers_do_not(fleet, gate):
@@ -295,6 +367,20 @@ def test_migrate_can_be_interrupted_and_run_again(fleet, gate, daemon, empty):
 
     daemon.start().stop()
     assert "has been used since" in migrate(status=1).stderr
+
+
+def test_a_migrated_failure_is_retried_behind_a_live_task_of_its_key(fleet, gate, daemon):
+    ids = fill_sqlite(daemon, gate, 1)
+    daemon.stop()
+    host, = fleet.start(jobs(gate, core=2), **QUIET)
+    host("SUBMIT", "jobs", "live", "KEY", "k")
+    live = gate.next()
+    printed = host.ctl("migrate", daemon.database, "-c", host.config).stdout
+    failed = dict(map(int, line.split()) for line in printed.splitlines())[ids["failed"]]
+    assert host("RETRY", failed) == 1
+    assert host.task(failed)["behind_key"]
+    live.succeed()
+    assert [gate.next().succeed().payload for _ in range(2)] == ["\0" * 5000, "behind"]
 
 
 RECORDER = """
@@ -450,3 +536,19 @@ def test_a_silent_server_ends_the_lease_and_not_the_daemon(fleet, gate):
     again = gate.next().succeed()
     assert (again.id, again.number) == (task, 1)
     assert a("SUBMIT", "jobs", "y", "UNIQUE", "y") == gate.next().succeed().id
+
+
+@pytest.mark.torture
+def test_a_host_that_cannot_use_the_store_lets_its_lease_end(fleet, gate):
+    a, = fleet.start({**jobs(gate), "upper": UPPER}, lease="2s")
+    task = a("SUBMIT", "jobs", "x")
+    attempt = gate.next()
+    fleet.sql("UPDATE format SET version = version + 1; SELECT pg_terminate_backend(pid)"
+              " FROM pg_stat_activity WHERE application_name = 'executord'")
+    assert "the database has not said" in str(a.refusal("DRAIN", "upper", 0))
+    drain = a.connect().send("DRAIN", "upper")
+    attempt.await_death()
+    until(lambda: fleet.sql("SELECT count(*) FROM hosts WHERE expires > now()") == "0")
+    fleet.sql("UPDATE format SET version = version - 1")
+    again = gate.next().succeed()
+    assert (again.id, again.number, drain.read()) == (task, 1, "OK")

@@ -113,6 +113,7 @@ static void perform(void *self, struct batch *batch)
     bool done = try_once(db);
     for (int tries = 1; !done && db->link.deadlocked && tries < MOST_TRIES; tries++)
         done = try_once(db);
+    lease_note_batch(db->lease, done);
     if (!done)
         fail_batch(db);
     else if (db->changed)

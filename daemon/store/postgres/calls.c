@@ -186,7 +186,8 @@ static const char *fetch(struct postgres *db, struct store_op *op, struct parame
     put_number(parameters, op->fetch.reversed);
     put_number(parameters, op->fetch.count);
     put_limit(parameters, op->fetch.bytes);
-    return CALL("claim($1, $2, $3, $4, $5, $6)");
+    put_numbers(parameters, op->fetch.only.items, op->fetch.only.count);
+    return CALL("claim($1, $2, $3, $4, $5, $6, $7)");
 }
 
 static const char *sweep(struct postgres *db, struct store_op *op, struct parameters *parameters)
@@ -227,7 +228,8 @@ static const char *find_key(UNUSED struct postgres *db, struct store_op *op,
 {
     put_text(parameters, op->queue->name);
     put_blob(parameters, op->task->key);
-    return CALL("find_key($1, $2)");
+    put_limit(parameters, op->find_key.highest_id ?: UINT64_MAX);
+    return CALL("find_key($1, $2, $3)");
 }
 
 static const char *find_unique(UNUSED struct postgres *db, struct store_op *op,

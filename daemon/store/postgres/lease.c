@@ -29,10 +29,12 @@ struct lease {
     pthread_t thread;
     _Atomic uint32_t id;
     _Atomic int64_t end_ns;
+    _Atomic int64_t store_failing_since_ns; /* or NEVER */
     atomic_bool announcing, reporting, stopping;
 
-    pthread_mutex_t report_lock;
+    pthread_mutex_t lock; /* guards these */
     char *report;
+    int64_t least_offset_ms, most_offset_ms; /* of the database's clock from monotonic time */
 
     /* The thread's own. */
     struct link link;
@@ -73,11 +75,39 @@ void lease_announce(struct lease *lease)
 
 void lease_report(struct lease *lease, const char *report)
 {
-    pthread_mutex_lock(&lease->report_lock);
+    pthread_mutex_lock(&lease->lock);
     free(lease->report);
     lease->report = must(strdup(report));
-    pthread_mutex_unlock(&lease->report_lock);
+    pthread_mutex_unlock(&lease->lock);
+    lease_renew_now(lease);
+}
+
+void lease_renew_now(struct lease *lease)
+{
     request(lease, &lease->reporting);
+}
+
+void lease_note_batch(struct lease *lease, bool committed)
+{
+    lease->store_failing_since_ns =
+        committed ? NEVER : MIN(lease->store_failing_since_ns, clock_now_ns());
+}
+
+int64_t lease_clock_error_ms(struct lease *lease, int64_t offset_ms)
+{
+    pthread_mutex_lock(&lease->lock);
+    int64_t nearest_ms = MIN(MAX(offset_ms, lease->least_offset_ms), lease->most_offset_ms);
+    pthread_mutex_unlock(&lease->lock);
+    return nearest_ms - offset_ms;
+}
+
+/* The database read its clock at some moment between the two. */
+static void note_clock(struct lease *lease, int64_t database_ms, int64_t start_ns, int64_t end_ns)
+{
+    pthread_mutex_lock(&lease->lock);
+    lease->least_offset_ms = database_ms - end_ns / MILLISECOND;
+    lease->most_offset_ms = database_ms - start_ns / MILLISECOND;
+    pthread_mutex_unlock(&lease->lock);
 }
 
 static int64_t after(const struct lease *lease, int64_t start_ns, double share)
@@ -103,9 +133,9 @@ static void renew(struct lease *lease)
     struct parameters parameters = {0};
     put_number(&parameters, fresh ? 0 : lease->id);
     put_number(&parameters, lease->length_ns / MILLISECOND);
-    pthread_mutex_lock(&lease->report_lock);
+    pthread_mutex_lock(&lease->lock);
     put_text(&parameters, lease->report);
-    pthread_mutex_unlock(&lease->report_lock);
+    pthread_mutex_unlock(&lease->lock);
     struct fields answer = link_ask(&lease->link, "SELECT * FROM renew($1, $2, $3)", &parameters);
     uint32_t id = (uint32_t)next_number(&answer);
     int64_t now_ns = clock_now_ns(), others_ns = next_number(&answer) * MILLISECOND;
@@ -113,6 +143,7 @@ static void renew(struct lease *lease)
     lease->renew_ns = lease->link.failure ? now_ns + RETRY_INTERVAL : 0;
     if (lease->link.failure)
         return;
+    note_clock(lease, next_number(&answer), start_ns, now_ns);
     if (!id || (!fresh && now_ns >= lease->end_ns)) {
         set_end(lease, 0, 1);
         return;
@@ -126,6 +157,16 @@ static void renew(struct lease *lease)
                           now_ns + (others_ns > 0 ? others_ns + MILLISECOND : RETRY_INTERVAL));
     if (fresh || reported)
         lease->announcing = true;
+}
+
+/* A host that can store no outcome has to let its claims go to the others. */
+static void renew_if_of_use(struct lease *lease)
+{
+    int64_t now_ns = clock_now_ns();
+    if (now_ns - lease->length_ns < lease->store_failing_since_ns)
+        renew(lease);
+    else
+        lease->renew_ns = now_ns + RETRY_INTERVAL;
 }
 
 static void announce(struct lease *lease)
@@ -167,7 +208,7 @@ static void *run(void *argument)
     struct lease *lease = argument;
     for (; !lease->stopping; await_work(lease)) {
         if (!lease->link.connection || lease->reporting || clock_now_ns() >= lease->renew_ns) {
-            renew(lease);
+            renew_if_of_use(lease);
             eventfd_write(lease->news, 1);
         }
         if (lease->link.connection && lease->announcing && clock_now_ns() >= lease->announce_ns)
@@ -194,7 +235,8 @@ struct lease *lease_start(const char *url, const struct lease_terms *terms, stru
         .timer = terms->timer,
         .news = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK),
         .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-        .report_lock = PTHREAD_MUTEX_INITIALIZER,
+        .store_failing_since_ns = NEVER,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
         .report = must(strdup("{}")),
         .link = {.url = url, .patience_ns = MAX(terms->length_ns / 4, LEAST_PATIENCE)},
     };

@@ -6,14 +6,15 @@
 #define DEADLOCK_DETECTED "40P01"
 
 /* Every query has an index made for it. The planner is held to those, since a plan that it made
- * for an empty table would be kept while the table grows. */
+ * for an empty table would be kept while the table grows.
+ * synchronous_commit is set even to what it is, or a reload of the server could turn it off. */
 static const char session_settings[] =
     "SET search_path = executord; SET default_transaction_isolation = 'read committed';"
     "SET plan_cache_mode = force_generic_plan; SET jit = off; SET enable_seqscan = off;"
     "SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;"
     "SET enable_sort = off; SET max_parallel_workers_per_gather = 0;"
-    "SELECT set_config('synchronous_commit', 'on', false)"
-    " WHERE current_setting('synchronous_commit') = 'off'";
+    "SELECT set_config('synchronous_commit',"
+    " coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), false)";
 
 struct statement {
     const char *text;

@@ -67,4 +67,6 @@ void replies_take(struct postgres *db);
 struct lease *lease_start(const char *url, const struct lease_terms *terms, struct buffer *error);
 /* Tells the other hosts that there is news. Any thread. */
 void lease_announce(struct lease *lease);
+/* The lease is not renewed once batches have failed for its whole length. */
+void lease_note_batch(struct lease *lease, bool committed);
 void lease_stop(struct lease *lease);
