@@ -52,7 +52,8 @@ enum store_status {
     STORE_BACKLOG_FULL,       /* append: by count */
     STORE_BACKLOG_BYTES_FULL, /* append: by bytes */
     STORE_DISK_FULL,          /* nothing was written */
-    STORE_ERROR,              /* a write may yet turn up after a crash; repeating it is safe */
+    STORE_ERROR,              /* a write may yet turn up after a crash; repeating it is safe, but
+                                 for an append that has neither kind of key */
     STORE_LOST,               /* settle, remove: the claim has ended, or is another host's */
     STORE_CANCELLING,         /* settle: another host has cancelled it, and it must end so */
 };

@@ -8,6 +8,10 @@
 -- `item` counts from 1 through the operations that share a call.
 CREATE TYPE reply AS (item bigint, word text, number bigint, task tasks);
 
+-- How an attempt or a task ended. `host` is the claim that it was under, or 0 if there was none.
+CREATE TYPE outcome AS (id bigint, state bigint, host bigint, attempts bigint, started bigint,
+                        finished bigint, due bigint, output bytea);
+
 CREATE FUNCTION say(word text, number bigint DEFAULT 0) RETURNS reply IMMUTABLE LANGUAGE sql
 RETURN ROW(1, word, number, NULL)::reply;
 
@@ -91,12 +95,12 @@ BEGIN
     END IF;
 END $$;
 
--- Stores tasks as they are, unless they have been already.
+-- Stores new tasks as they are.
 CREATE FUNCTION append_plain(new tasks[]) RETURNS SETOF reply LANGUAGE plpgsql AS $$ BEGIN
     INSERT INTO tasks
     SELECT id, state, nextval('arrivals'), 0, owner, submitted, payload_size, attempts, started,
         finished, priority, due, deadline, cancelling, queue, key, unique_key, payload, output
-    FROM unnest(new) n WHERE (SELECT true FROM all_tasks a WHERE a.id = n.id LIMIT 1) IS NULL;
+    FROM unnest(new);
 END $$;
 
 -- `refusal` is the answer for a task that turns out to be new, if the backlog has no room.
@@ -124,7 +128,8 @@ END $$;
 
 -- Moves tasks to `finished`, and returns their ids. With `only_plain`, it passes over any that
 -- needs more than that, or that another host than the outcome's has claimed.
-CREATE FUNCTION finish(outcomes tasks[], only_plain boolean) RETURNS bigint[] LANGUAGE plpgsql AS $$
+CREATE FUNCTION finish(outcomes outcome[], only_plain boolean) RETURNS bigint[]
+LANGUAGE plpgsql AS $$
 DECLARE moved bigint[];
 BEGIN
     -- With = for BETWEEN, the planner walks all of `tasks` if that was empty at its last vacuum.
@@ -140,8 +145,7 @@ BEGIN
     RETURN moved;
 END $$;
 
--- o.host is the claim that the outcome was reached under, or 0 if the task was not claimed.
-CREATE FUNCTION settle(me bigint, now bigint, o tasks) RETURNS SETOF reply LANGUAGE plpgsql AS $$
+CREATE FUNCTION settle(me bigint, now bigint, o outcome) RETURNS SETOF reply LANGUAGE plpgsql AS $$
 DECLARE t tasks := lock_task(o.id);
 BEGIN
     IF t.id IS NULL THEN
@@ -169,9 +173,9 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION succeed(me bigint, now bigint, outcomes tasks[]) RETURNS SETOF reply
+CREATE FUNCTION succeed(me bigint, now bigint, outcomes outcome[]) RETURNS SETOF reply
 LANGUAGE plpgsql AS $$
-DECLARE moved bigint[] := finish(outcomes, true); o tasks; place bigint := 0;
+DECLARE moved bigint[] := finish(outcomes, true); o outcome; place bigint := 0;
 BEGIN
     IF cardinality(moved) = cardinality(outcomes) THEN RETURN; END IF;
     FOREACH o IN ARRAY outcomes LOOP

@@ -23,7 +23,8 @@ END $$;
 -- With `me` 0, takes a new lease. `host` is 0 if the lease had run out. `next_end` is how many
 -- milliseconds the first of the others has left. `now` is for the host to check its clock by.
 CREATE FUNCTION renew(me bigint, lease bigint, new_report text, OUT host bigint,
-                      OUT next_end bigint, OUT now bigint) LANGUAGE plpgsql AS $$
+                      OUT next_end bigint, OUT now bigint, OUT others bigint)
+LANGUAGE plpgsql AS $$
 DECLARE ends timestamptz := clock_timestamp() + lease * interval '1 ms';
 BEGIN
     now := now_ms();
@@ -35,8 +36,8 @@ BEGIN
         WHERE id = me AND expires > clock_timestamp() RETURNING id INTO host;
     END IF;
     SELECT coalesce(host, 0),
-        coalesce(1000 * extract(epoch FROM min(expires) - clock_timestamp()), lease)
-    INTO host, next_end FROM hosts WHERE id <> coalesce(host, 0);
+        coalesce(1000 * extract(epoch FROM min(expires) - clock_timestamp()), lease), count(*)
+    INTO host, next_end, others FROM hosts WHERE id <> coalesce(host, 0);
 END $$;
 
 CREATE FUNCTION fold_counts_of_ended_sessions() RETURNS void LANGUAGE plpgsql AS $$

@@ -74,7 +74,10 @@ static void send_held(struct postgres *db, struct buffer *held, const char *text
     struct store_row *rows = NEW_ARRAY(struct store_row, count);
     for (size_t i = 0; i < count; i++)
         rows[i] = row_to_send(ops[i]);
-    put_tasks(parameters, db->link.task_type, rows, count);
+    if (held == &db->appends)
+        put_tasks(parameters, db->link.task_type, rows, count);
+    else
+        put_outcomes(parameters, db->link.outcome_type, rows, count);
     send_call(db, text, parameters, ops, count);
     free(rows);
     buffer_consume(held, held->size);
@@ -139,7 +142,7 @@ static const char *settle(struct postgres *db, struct store_op *op, struct param
 {
     struct store_row row = row_to_send(op);
     put_host_and_time(db, parameters);
-    put_task(parameters, &row);
+    put_outcome(parameters, &row);
     return CALL("settle($1, $2, $3)");
 }
 

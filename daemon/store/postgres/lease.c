@@ -39,6 +39,7 @@ struct lease {
     /* The thread's own. */
     struct link link;
     int64_t renew_ns, announce_ns;
+    bool alone; /* so news waits, until a host that joins has announced itself */
 };
 
 uint32_t lease_id(const struct lease *lease)
@@ -155,6 +156,7 @@ static void renew(struct lease *lease)
     /* Also just after another host's lease would end, so that its tasks move at once. */
     lease->renew_ns = MIN(after(lease, start_ns, RENEW_AT),
                           now_ns + (others_ns > 0 ? others_ns + MILLISECOND : RETRY_INTERVAL));
+    lease->alone = !fresh && next_number(&answer) == 0;
     if (fresh || reported)
         lease->announcing = true;
 }
@@ -167,6 +169,11 @@ static void renew_if_of_use(struct lease *lease)
         renew(lease);
     else
         lease->renew_ns = now_ns + RETRY_INTERVAL;
+}
+
+static bool has_announcement(const struct lease *lease)
+{
+    return lease->link.connection && lease->announcing && !lease->alone;
 }
 
 static void announce(struct lease *lease)
@@ -182,6 +189,7 @@ static void pass_notifications_on(struct lease *lease)
     bool any = false;
     for (PGnotify *notification; (notification = PQnotifies(connection)); PQfreemem(notification))
         any |= notification->be_pid != PQbackendPID(connection);
+    lease->alone &= !any;
     if (any)
         eventfd_write(lease->news, 1);
 }
@@ -192,7 +200,7 @@ static void await_work(struct lease *lease)
     int64_t until_ns = lease->renew_ns;
     if (!link->connection)
         until_ns = MIN(until_ns, clock_now_ns() + RETRY_INTERVAL);
-    else if (lease->announcing)
+    else if (has_announcement(lease))
         until_ns = MIN(until_ns, lease->announce_ns);
     struct pollfd fds[] = {{lease->wake, POLLIN, 0}, {PQsocket(link->connection), POLLIN, 0}};
     poll(fds, COUNT_OF(fds), clock_poll_timeout(until_ns, clock_now_ns()));
@@ -211,7 +219,7 @@ static void *run(void *argument)
             renew_if_of_use(lease);
             eventfd_write(lease->news, 1);
         }
-        if (lease->link.connection && lease->announcing && clock_now_ns() >= lease->announce_ns)
+        if (has_announcement(lease) && clock_now_ns() >= lease->announce_ns)
             announce(lease);
         pass_notifications_on(lease);
     }

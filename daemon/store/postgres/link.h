@@ -12,7 +12,7 @@ struct link {
     PGconn *connection; /* NULL while it is closed */
     char *failure;      /* one line, without the password; or NULL */
     bool deadlocked;    /* the failure undid the transaction, and another try may work */
-    Oid task_type;
+    Oid task_type, outcome_type;
     struct statement *prepared;
     struct buffer results; /* PGresult *, of the last commit */
     size_t sent;           /* statements since then */

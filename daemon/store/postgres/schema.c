@@ -59,7 +59,9 @@ bool link_connect_and_migrate(struct link *link)
     if (format > COUNT_OF(migrations))
         link_fail(link, "it has format %zu, and this executord knows only up to %zu; upgrade it",
                   format, COUNT_OF(migrations));
-    struct fields type = link_ask(link, "SELECT 'tasks'::regtype::oid::bigint", NULL);
-    link->task_type = (Oid)next_number(&type);
+    struct fields types = link_ask(
+        link, "SELECT 'tasks'::regtype::oid::bigint, 'outcome'::regtype::oid::bigint", NULL);
+    link->task_type = (Oid)next_number(&types);
+    link->outcome_type = (Oid)next_number(&types);
     return !link->failure;
 }

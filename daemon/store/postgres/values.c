@@ -94,6 +94,30 @@ void put_texts(struct parameters *parameters, const char *const *texts, size_t c
         write_part(out, texts[i], strlen(texts[i]));
 }
 
+static void write_number_columns(struct buffer *out, const uint64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        write_32(out, TYPE_BIGINT);
+        write_number_part(out, numbers[i]);
+    }
+}
+
+static void write_blob_column(struct buffer *out, const struct blob *blob)
+{
+    write_32(out, TYPE_BYTEA);
+    write_part(out, blob ? blob->data : NULL, blob_slice(blob).size);
+}
+
+static void write_outcome(struct buffer *out, const struct store_row *row)
+{
+    const struct task_record *task = &row->record;
+    const uint64_t numbers[] = {task->id,         stored_state(task), task->claim, task->attempts,
+                                task->started_ms, task->finished_ms,  task->due_ms};
+    write_32(out, COUNT_OF(numbers) + 1);
+    write_number_columns(out, numbers, COUNT_OF(numbers));
+    write_blob_column(out, task->output);
+}
+
 static void write_task(struct buffer *out, const struct store_row *row)
 {
     const struct task_record *task = &row->record;
@@ -107,16 +131,11 @@ static void write_task(struct buffer *out, const struct store_row *row)
     };
     const struct blob *const blobs[] = {task->key, task->unique, task->payload, task->output};
     write_32(out, COUNT_OF(numbers) + 1 + COUNT_OF(blobs));
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        write_32(out, TYPE_BIGINT);
-        write_number_part(out, numbers[i]);
-    }
+    write_number_columns(out, numbers, COUNT_OF(numbers));
     write_32(out, TYPE_TEXT);
     write_part(out, row->queue->name, strlen(row->queue->name));
-    for (size_t i = 0; i < COUNT_OF(blobs); i++) {
-        write_32(out, TYPE_BYTEA);
-        write_part(out, blobs[i] ? blobs[i]->data : NULL, blob_slice(blobs[i]).size);
-    }
+    for (size_t i = 0; i < COUNT_OF(blobs); i++)
+        write_blob_column(out, blobs[i]);
 }
 
 void put_task(struct parameters *parameters, const struct store_row *row)
@@ -124,16 +143,34 @@ void put_task(struct parameters *parameters, const struct store_row *row)
     write_task(add(parameters, 0), row);
 }
 
-void put_tasks(struct parameters *parameters, Oid type, const struct store_row *rows, size_t count)
+void put_outcome(struct parameters *parameters, const struct store_row *row)
+{
+    write_outcome(add(parameters, 0), row);
+}
+
+static void put_rows(struct parameters *parameters, Oid type, const struct store_row *rows,
+                     size_t count,
+                     void (*write_row)(struct buffer *out, const struct store_row *row))
 {
     struct buffer *out = add_array(parameters, type, count);
     for (size_t i = 0; i < count; i++) {
         size_t start = out->size;
         write_32(out, 0);
-        write_task(out, &rows[i]);
+        write_row(out, &rows[i]);
         uint32_t size = htobe32((uint32_t)(out->size - start - sizeof size));
         memcpy(out->data + start, &size, sizeof size);
     }
+}
+
+void put_tasks(struct parameters *parameters, Oid type, const struct store_row *rows, size_t count)
+{
+    put_rows(parameters, type, rows, count, write_task);
+}
+
+void put_outcomes(struct parameters *parameters, Oid type, const struct store_row *rows,
+                  size_t count)
+{
+    put_rows(parameters, type, rows, count, write_outcome);
 }
 
 static struct slice next_field(struct fields *fields)

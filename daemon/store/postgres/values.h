@@ -27,6 +27,10 @@ void put_texts(struct parameters *parameters, const char *const *texts, size_t c
 /* As rows of `tasks`, whose type has the OID `type`. */
 void put_task(struct parameters *parameters, const struct store_row *row);
 void put_tasks(struct parameters *parameters, Oid type, const struct store_row *rows, size_t count);
+/* Likewise, as the type `outcome`. */
+void put_outcome(struct parameters *parameters, const struct store_row *row);
+void put_outcomes(struct parameters *parameters, Oid type, const struct store_row *rows,
+                  size_t count);
 
 /* One row of a result, read from left to right. */
 struct fields {
