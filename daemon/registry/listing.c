@@ -11,18 +11,29 @@ struct listing {
     json_t *tasks;
     uint32_t limit;
     unsigned pages;
+    uint64_t *ids; /* of `tasks` */
 };
 
 static void see(struct scan *scan, const struct task_view *view)
 {
     struct listing *listing = CONTAINER_OF(scan, struct listing, scan);
-    if (task_view_allows(view, listing->request->caller))
+    if (!task_view_allows(view, listing->request->caller))
+        return;
+    /* One that changes its state during the scan is met twice. */
+    size_t place = 0, count = json_array_size(listing->tasks);
+    while (place < count && listing->ids[place] != view->record.id)
+        place++;
+    listing->ids[place] = view->record.id;
+    if (place < count)
+        json_array_set_new(listing->tasks, place, task_view_json(view));
+    else
         json_array_append_new(listing->tasks, task_view_json(view));
 }
 
 static void listing_free(struct listing *listing)
 {
     json_decref(listing->tasks);
+    free(listing->ids);
     free(listing);
 }
 
@@ -47,7 +58,8 @@ void registry_list(struct registry *registry, struct request *request, struct ta
 {
     struct listing *listing = NEW(struct listing);
     *listing = (struct listing){
-        {.see = see, .page_done = carry_on}, registry, request, json_array(), .limit = limit};
+        {.see = see, .page_done = carry_on}, registry, request, json_array(), .limit = limit,
+        .ids = NEW_ARRAY(uint64_t, limit)};
     if (!scan_begin(&listing->scan, registry, request, filter.executor, states_of(filter.state))) {
         listing_free(listing);
     } else if (cursor.data && !scan_seek(&listing->scan, registry, cursor)) {
