@@ -46,4 +46,6 @@ $(CXX_TEST): tests/unit/embedded/test_lambdas.cpp $(wildcard client/executor*.h*
 	$(CXX) -std=c++17 $(STRICTLY) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS) $< \
 	    $(BUILD)/libexecutor.a -lcmocka -o $@
 
+unit-programs: $(CXX_TEST)
+$(BUILD)/lint/tests/unit/embedded/strict/header.c.ok: CPPFLAGS += -Iclient
 unit: $(if $(filter-out embedded,$(PART)),,$(CXX_TEST))

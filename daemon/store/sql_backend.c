@@ -87,7 +87,7 @@ static bool try_once(struct backend *db, struct transaction *transaction)
     db->room = ROOM_UNKNOWN;
     sql_run(&db->sql, "BEGIN", NULL);
     struct store_op *op = transaction->first;
-    for (; op != transaction->end && !db->sql.failure; op = op->next) {
+    for (; op && op != transaction->end && !db->sql.failure; op = op->next) {
         perform(db, transaction, op);
         if (!op->next && transaction->is_whole_batch)
             db->batch->take_latecomers(db->batch, op);

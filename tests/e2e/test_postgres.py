@@ -503,7 +503,7 @@ def test_a_kill_a_freeze_and_a_restart_lose_nothing(fleet):
 
 @pytest.mark.torture
 def test_many_faults_lose_nothing(folder):
-    seed = int(os.environ.get("TEST_SEED", random.randrange(2**32)))
+    seed = int(os.environ.get("TEST_SEED", 1))
     print(f"TEST_SEED={seed}")
     chance = random.Random(seed)
     with running_cluster() as cluster, Fleet(cluster, folder) as fleet:

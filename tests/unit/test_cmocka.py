@@ -9,7 +9,7 @@ import pytest
 UNIT = Path(__file__).resolve().parent
 TOP = UNIT.parent.parent
 BUILD = Path(os.environ.get("EXECUTORD_BUILD", TOP / "build")).resolve()
-PROGRAMS = sorted(f"{source.parent.name}/{source.stem}" for source in UNIT.glob("*/test_*.c"))
+PROGRAMS = sorted(f"{source.parent.name}/{source.stem}" for source in UNIT.glob("*/test_*.c*"))
 
 
 @pytest.mark.parametrize("program", PROGRAMS)

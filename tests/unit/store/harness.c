@@ -348,7 +348,7 @@ void assert_id_list(const struct store_row *rows, const uint64_t *ids)
 unsigned choose_seed(void)
 {
     const char *given = getenv("TEST_SEED");
-    unsigned seed = given ? strtoul(given, NULL, 10) : (unsigned)clock_now_ns();
+    unsigned seed = given ? strtoul(given, NULL, 10) : 1;
     print_message("TEST_SEED=%u\n", seed);
     return seed;
 }

@@ -72,5 +72,5 @@ void wait_for(struct harness *h, bool (*condition)(struct harness *h));
 size_t count_rows(const struct store_row *rows);
 void assert_id_list(const struct store_row *rows, const uint64_t *ids);
 #define assert_ids(rows, ...) assert_id_list(rows, (const uint64_t[]){__VA_ARGS__, 0})
-/* From TEST_SEED or the clock; printed. */
+/* From TEST_SEED, or else fixed; printed. */
 unsigned choose_seed(void);

@@ -101,8 +101,8 @@ static int broken_promises(struct harness *h, enum shim_fault fault, size_t larg
         close_store(h);
         struck = shim_fault_struck();
         shim_restore_after_power_loss(rand_r(&seed) % 2 ? &seed : NULL);
-        open_store(h); /* checks every page */
-        broken += audit(h, &work);
+        /* Opening checks every page. */
+        broken += try_open(h) ? 1 : audit(h, &work);
     }
     assert_true(broken || rounds > 5);
     return broken;

@@ -256,14 +256,15 @@ static void a_batch_syncs_once_and_reads_do_not(void **state)
 {
     struct harness *h = *state;
     long before = shim_syncs();
-    for (int i = 0; i < 100; i++) {
+    /* Few enough that the store does not start on them early. */
+    for (int i = 0; i < 30; i++) {
         struct store_op *op = task_op(h, STORE_APPEND, new_task(h, "x"));
         op->id = i;
         op->done = check_turn;
         submit(h, op);
     }
-    assert_int_equal(count_rows(run_ok(h, fetch_op(h, 1000))->rows), 100);
-    assert_int_equal(completions, 100);
+    assert_int_equal(count_rows(run_ok(h, fetch_op(h, 1000))->rows), 30);
+    assert_int_equal(completions, 30);
     if (h->url) /* Only SQLite's syncs can be counted. */
         return;
     assert_int_equal(shim_syncs(), before + 1);
