@@ -40,6 +40,7 @@ static void run(void *context, void *thread, struct pool_task *slot)
     atomic_store_explicit(&task->started_ns, now_ns, memory_order_release);
     atomic_store_explicit(&seat->task, task, memory_order_release);
     runner_run(seat->runner, attempt);
+    task->run_ns = clock_now_ns() - now_ns;
     atomic_store_explicit(&seat->task, NULL, memory_order_release);
 }
 

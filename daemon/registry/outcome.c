@@ -190,15 +190,14 @@ void task_attempt_finished(struct loop_call *call)
     scheduler_thread_freed(task);
 
     if (started_ns && task->record.claim)
-        claims_note_attempt(executor, loop_now(executor->registry->loop) - started_ns);
+        claims_note_attempt(executor, task->run_ns);
     /* The store may still take a success. Anything else may be the lease's doing. */
     if (claim_has_ended(task) && !(started_ns && task->attempt.verdict == VERDICT_SUCCEEDED)) {
         blob_unref(task->attempt.output);
         feed_shelve(task);
     } else if (started_ns) {
         histogram_record(&executor->counters.queue_wait, started_ns - task->slot.ready_ns, 1);
-        histogram_record(&executor->counters.run_time,
-                         loop_now(executor->registry->loop) - started_ns, 1);
+        histogram_record(&executor->counters.run_time, task->run_ns, 1);
         task->record.state = TASK_RUNNING;
         task->record.started_ms = registry_ms_of(executor->registry, started_ns);
         if (task->attempt.verdict != VERDICT_UNAVAILABLE)

@@ -52,6 +52,7 @@ struct task {
     struct attempt attempt;
     int64_t expires_ns;         /* the latest start */
     _Atomic int64_t started_ns; /* 0 until the attempt begins */
+    int64_t run_ns;             /* taken there, since the loop may hear of the end much later */
     struct loop_call finished;
 
     struct visit *visits;        /* wait for it to settle */

@@ -1,5 +1,9 @@
 """A task's ordinary way through the daemon."""
+import time
+
 import pytest
+
+from harness import BUILD
 
 
 def test_a_durable_task_runs_and_its_result_outlasts_a_restart(daemon):
@@ -24,3 +28,11 @@ def test_a_task_shows_each_of_its_states(daemon, gate, kind):
     assert daemon("RESULT", first) == b"yes"
     assert "no" in str(daemon.refusal("RESULT", second))
     assert [daemon.task(each)["state"] for each in (first, second)] == ["succeeded", "failed"]
+
+
+def test_one_threads_run_times_add_up_to_no_more_than_the_time_that_passed(daemon):
+    daemon.start({"jobs": {"plugin": BUILD / "examples/plugin.so", "core": 1, "durable": False}})
+    began = time.monotonic()
+    assert set(daemon.main.pipeline([("CALL", "jobs", "x")] * 1000)) == {b"X"}
+    passed_ms = (time.monotonic() - began) * 1000
+    assert daemon.status("jobs")["run_time"]["mean_ms"] * 1000 <= passed_ms
