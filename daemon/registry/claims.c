@@ -73,8 +73,7 @@ void claims_note_attempt(struct executor *executor, int64_t run_ns)
 static uint64_t free_threads(const struct executor *executor, const struct pool_figures *pool)
 {
     const struct pool_settings *settings = &executor->settings.pool;
-    uint64_t ready = executor->queue->counts.ready;
-    uint64_t eligible = pool->queued + ready - MIN(ready, executor->loaded_count);
+    uint64_t eligible = pool->queued + executor_unloaded(executor);
     bool timed = settings->grow_after_ns != POOL_GROW_ON_FULL_QUEUE;
     uint64_t threads = MAX(MAX(settings->core, pool->threads), executor->waiting_parents + 1);
     if (eligible > settings->queue || (timed && settings->grow_after_ns <= patience_ns(executor)))

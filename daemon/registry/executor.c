@@ -19,6 +19,12 @@ uint64_t executor_backlog(const struct executor *executor)
     return counts->ready + counts->delayed + counts->behind_key;
 }
 
+uint64_t executor_unloaded(const struct executor *executor)
+{
+    uint64_t ready = executor->queue->counts.ready;
+    return ready - MIN(ready, executor->loaded_count);
+}
+
 bool executor_is_visible(const struct executor *executor)
 {
     return executor->config || executor->tasks || executor_backlog(executor) > 0 ||

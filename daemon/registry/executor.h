@@ -115,7 +115,9 @@ bool executor_allows(const struct executor *executor, const struct caller *calle
 uint64_t executor_backlog(const struct executor *executor);
 /* Its pool's, or the sum of its instances'; without the busy threads. */
 void executor_figures(const struct executor *executor, struct figures *figures);
-/* The tasks that could start now and are not in memory. */
+/* The tasks that the store counts as ready and that are not in memory. */
+uint64_t executor_unloaded(const struct executor *executor);
+/* Those of them that could start now. */
 uint64_t executor_ready_on_disk(const struct executor *executor);
 /* The tasks, in memory or not, that wait for nothing but a thread. */
 uint64_t executor_lacking_threads(const struct executor *executor);

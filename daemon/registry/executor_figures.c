@@ -47,8 +47,7 @@ uint64_t executor_ready_on_disk(const struct executor *executor)
 {
     /* The count includes what other hosts run, which is all of it if a claim came back short. */
     bool all_claimed = executor->registry->fleet && !executor->claims.more;
-    uint64_t ready = all_claimed ? 0 : executor->queue->counts.ready;
-    return ready - MIN(ready, executor->loaded_count);
+    return all_claimed ? 0 : executor_unloaded(executor);
 }
 
 uint64_t executor_lacking_threads(const struct executor *executor)

@@ -34,13 +34,12 @@ bool scheduler_has_started(const struct task *task)
 
 void scheduler_report_outside(struct executor *executor)
 {
-    uint64_t ready = feed_has_more(executor) ? executor->queue->counts.ready : 0;
-    pool_set_outside(executor->crew->pool,
-                     (struct pool_outside){
-                         .reserved = executor->parked_count,
-                         .reserved_bytes = executor->parked_bytes,
-                         .eligible = ready - MIN(ready, executor->loaded_count),
-                     });
+    uint64_t eligible = feed_has_more(executor) ? executor_unloaded(executor) : 0;
+    pool_set_outside(executor->crew->pool, (struct pool_outside){
+                                               .reserved = executor->parked_count,
+                                               .reserved_bytes = executor->parked_bytes,
+                                               .eligible = eligible,
+                                           });
 }
 
 int64_t scheduler_earliest_start_ns(const struct executor *executor)
