@@ -155,6 +155,3 @@ bool pool_await_termination(struct pool *pool, int64_t deadline_ns);
 /* Drains with the gate open, waits for every thread and frees the pool. Takes NULL. Not for a
  * pool thread or a hook. */
 void pool_destroy(struct pool *pool);
-
-/* Starts a thread that has every signal blocked, for an owner's own use. */
-bool pool_create_thread(pthread_t *thread, void *(*function)(void *), void *argument);

@@ -1,8 +1,9 @@
 /* The life of a pool thread. It holds the lock except while it waits or calls a hook. */
 #include "pool/internal.h"
 
-#include <signal.h>
 #include <utlist.h>
+
+#include "common/threads.h"
 
 #define REFILL_EVERY_NS (5 * MICROSECOND)
 
@@ -153,20 +154,10 @@ static void *thread_main(void *argument)
     return NULL;
 }
 
-bool pool_create_thread(pthread_t *thread, void *(*function)(void *), void *argument)
-{
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    bool created = pthread_create(thread, NULL, function, argument) == 0;
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    return created;
-}
-
 bool pool_spawn(struct pool *pool)
 {
     pthread_t thread;
-    pool->spawn_failed = !pool_create_thread(&thread, thread_main, pool);
+    pool->spawn_failed = thread_create(&thread, thread_main, pool) != 0;
     if (pool->spawn_failed)
         return false;
     pool->alive++;

@@ -7,6 +7,7 @@
 #include <utlist.h>
 
 #include "client/error.h"
+#include "common/threads.h"
 
 #define OUT_OF_MEMORY_PAUSE_MS 10
 
@@ -168,7 +169,7 @@ static enum executor_code start_thread(void)
     if (fd < 0)
         return error_set(EXECUTOR_NO_MEMORY, "cannot make an eventfd: %s", strerrordesc_np(-fd));
     pthread_t thread;
-    if (!pool_create_thread(&thread, keeper_main, NULL)) {
+    if (thread_create(&thread, keeper_main, NULL) != 0) {
         close(fd);
         return error_set(EXECUTOR_NO_MEMORY, "cannot start the library's background thread");
     }

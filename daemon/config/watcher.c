@@ -5,12 +5,12 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/threads.h"
 #include "daemon/base/log.h"
 #include "daemon/config/file.h"
 #include "daemon/config/path_watch.h"
@@ -175,11 +175,7 @@ static int start_thread(struct config_watcher *watcher)
     watcher->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (watcher->wake < 0)
         return errno;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&watcher->thread, NULL, watch_file, watcher);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = thread_create(&watcher->thread, watch_file, watcher);
     watcher->started = !error;
     return error;
 }

@@ -1,9 +1,9 @@
 #include "daemon/store/committer.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdatomic.h>
 
+#include "common/threads.h"
 #include "daemon/base/polling.h"
 
 /* A longer one would merge the groups of clients that now take turns with the disk. */
@@ -111,11 +111,7 @@ static void *run(void *argument)
 
 int store_thread_start(pthread_t *thread, const char *name, void *(*start)(void *), void *argument)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(thread, NULL, start, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = thread_create(thread, start, argument);
     if (!error)
         pthread_setname_np(*thread, name);
     return error;
