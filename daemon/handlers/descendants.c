@@ -40,7 +40,7 @@ static bool kill_children(pid_t spared_session)
     bool found = false;
     for (const struct dirent *entry; (entry = readdir(processes));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && is_child(P_PID, pid) && (!spared_session || getsid(pid) != spared_session)) {
+        if (pid > 0 && is_child(P_PID, pid) && getsid(pid) != spared_session) {
             kill_child(pid);
             found = true;
         }

@@ -244,6 +244,6 @@ void guard_run(struct guard_fds fds)
     /* All at once first, so that no handler goes on working while /proc is searched. */
     for (const struct child *child = guard.running; child; child = child->hh.next)
         kill(-child->pid, SIGKILL);
-    descendants_kill(0);
+    descendants_kill(NO_SESSION);
     _exit(EXIT_SUCCESS);
 }

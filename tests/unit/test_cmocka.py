@@ -12,14 +12,13 @@ BUILD = Path(os.environ.get("EXECUTORD_BUILD", TOP / "build")).resolve()
 PROGRAMS = sorted(f"{source.parent.name}/{source.stem}" for source in UNIT.glob("*/test_*.c*"))
 
 
-@pytest.mark.parametrize("program", PROGRAMS)
-def test_program(program, tmp_path):
+def check(program, tmp_path, prefix=()):
     # A file, since a pipe would stay open for as long as any stray child lives.
     log = tmp_path / "output"
     with log.open("wb") as output:
         try:
             status = subprocess.call(
-                [BUILD / "tests/unit" / program], cwd=TOP, timeout=180,
+                [*prefix, BUILD / "tests/unit" / program], cwd=TOP, timeout=180,
                 env={**os.environ, "EXECUTORD_BUILD": str(BUILD)},
                 stdin=subprocess.DEVNULL, stdout=output, stderr=output)
         except subprocess.TimeoutExpired as expired:
@@ -27,3 +26,17 @@ def test_program(program, tmp_path):
     text = log.read_text(errors="replace")
     if status != 0 or not re.search(r"^\[  PASSED  \] [1-9]", text, re.MULTILINE):
         pytest.fail(f"{program} did not pass (exit status: {status})\n{text}", pytrace=False)
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_program(program, tmp_path):
+    check(program, tmp_path)
+
+
+def test_the_supervisor_in_a_container_whose_session_began_outside(tmp_path):
+    # The shell is the container's first process, and adopts orphans.
+    container = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", "--kill-child",
+                 "sh", "-c", '"$0"; exit $?']
+    if subprocess.run([*container, "true"], capture_output=True).returncode != 0:
+        pytest.skip("this user may not make a PID namespace")
+    check("handlers/test_supervisor", tmp_path, container)
