@@ -218,4 +218,5 @@ static void free_state(struct runner *runner)
     free(thread);
 }
 
-const struct runner_kind plugin_kind = {.warm_up = warm_up, .run = run, .free_state = free_state};
+const struct runner_kind plugin_kind = {
+    .warm_up = warm_up, .run = run, .free_state = free_state, .needs_no_wake = true};

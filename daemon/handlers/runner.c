@@ -55,20 +55,21 @@ void runner_refresh(struct runner *runner)
     buffer_free(&error);
 }
 
-static void run(struct runner *runner, struct attempt *attempt)
+static bool open_wake(struct runner *runner)
 {
     if (runner->wake < 0)
         runner->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (runner->wake < 0) {
-        attempt_fail(attempt, VERDICT_UNAVAILABLE, "cannot run a task", slice_of(strerror(errno)));
-        return;
-    }
-    if (runner_is_cut_off(runner)) {
-        attempt_end_cut_off(attempt, slice_of(""));
-        return;
-    }
+    return runner->wake >= 0;
+}
+
+static void run(struct runner *runner, struct attempt *attempt)
+{
     const struct runner_kind *kind = catch_up(runner);
-    if (kind)
+    if (kind && !kind->needs_no_wake && !open_wake(runner))
+        attempt_fail(attempt, VERDICT_UNAVAILABLE, "cannot run a task", slice_of(strerror(errno)));
+    else if (runner_is_cut_off(runner))
+        attempt_end_cut_off(attempt, slice_of(""));
+    else if (kind)
         kind->run(runner, attempt);
     else
         attempt_end_unavailable(attempt, "the executor has no handler");

@@ -59,6 +59,7 @@ struct runner_kind {
     bool (*warm_up)(struct runner *runner, struct buffer *error);
     void (*run)(struct runner *runner, struct attempt *attempt);
     void (*free_state)(struct runner *runner);
+    bool needs_no_wake; /* it never sleeps for long, so its threads hold no descriptor */
 };
 
 extern const struct runner_kind command_kind, worker_kind, plugin_kind, http_kind;

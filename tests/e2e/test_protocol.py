@@ -362,13 +362,15 @@ def await_rest(daemon):
 
 
 def test_without_a_free_descriptor_new_clients_wait_and_old_ones_are_served(daemon):
-    daemon.start({"upper": UPPER})
+    daemon.start({"upper": {**UPPER, "core": 4, "max": 4}})
     limits = resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE)
     assert daemon("CALL", "upper", "a") == b"A"
     resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
     waiting = daemon.connect().send("PING")
     until(lambda: "cannot accept a connection" in daemon.log)
-    assert daemon("CALL", "upper", "b") == b"B"
+    # These start threads too.
+    assert codes(daemon.main, [("CALL", "upper", "b")] * 20) == [b"B"] * 20
+    assert "cannot run a task" not in daemon.log
     resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, limits)
     assert waiting.read() == "PONG"
 
