@@ -148,13 +148,25 @@ static void copy_task(struct migration *migration, struct row *row)
         send_tasks(migration);
 }
 
+/* Merges the tables by id. SQL cannot, since finished tasks may lie among a bundle's members. */
+static struct row *take_lowest(struct rows tables[TABLES], struct row *next[TABLES])
+{
+    struct row *task = next[TABLE_TASKS], *finished = next[TABLE_FINISHED];
+    bool task_first = task && (!finished || task->public.record.id < finished->public.record.id);
+    enum table table = task_first ? TABLE_TASKS : TABLE_FINISHED;
+    struct row *row = next[table];
+    if (row)
+        next[table] = rows_next(&tables[table]);
+    return row;
+}
+
 static void copy_tasks(struct migration *migration)
 {
-    sqlite3_stmt *query = rows_query(migration->source,
-                                     "SELECT " ROW_COLUMNS " FROM tasks UNION ALL"
-                                     " SELECT " ROW_COLUMNS " FROM finished ORDER BY id",
-                                     NULL);
-    for (struct row *row; goes_well(migration) && (row = rows_next(migration->source, query));
+    struct rows tables[TABLES] = {
+        rows_query(migration->source, "SELECT " ROW_COLUMNS " FROM tasks ORDER BY id", NULL),
+        rows_query(migration->source, "SELECT " ROW_COLUMNS " FROM finished ORDER BY id", NULL)};
+    struct row *next[TABLES] = {rows_next(&tables[0]), rows_next(&tables[1])};
+    for (struct row *row; goes_well(migration) && (row = take_lowest(tables, next));
          row_free(row)) {
         uintmax_t id = row->public.record.id, new_id = id + migration->id_offset;
         migration->tasks++;
@@ -163,7 +175,10 @@ static void copy_tasks(struct migration *migration)
         if (new_id > migration->through)
             copy_task(migration, row);
     }
-    sqlite3_reset(query);
+    for (size_t table = 0; table < TABLES; table++) {
+        row_free(next[table]);
+        rows_end(&tables[table]);
+    }
     send_tasks(migration);
 }
 

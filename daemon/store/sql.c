@@ -149,11 +149,17 @@ void sql_script(struct sql *sql, const char *text)
         sql_check(sql, sqlite3_exec(sql->connection, text, NULL, NULL, NULL));
 }
 
+struct slice sql_column_bytes(sqlite3_stmt *statement, int column)
+{
+    const void *bytes = sqlite3_column_blob(statement, column);
+    size_t size = sqlite3_column_bytes(statement, column);
+    return (struct slice){size ? must((void *)bytes) : "", size};
+}
+
 struct blob *sql_column_blob(sqlite3_stmt *statement, int column)
 {
     if (sqlite3_column_type(statement, column) == SQLITE_NULL)
         return NULL;
-    const void *bytes = sqlite3_column_blob(statement, column);
-    size_t size = sqlite3_column_bytes(statement, column);
-    return blob_new(size ? must((void *)bytes) : "", size);
+    struct slice bytes = sql_column_bytes(statement, column);
+    return blob_new(bytes.data, bytes.size);
 }

@@ -70,5 +70,7 @@ int sql_run(struct sql *sql, const char *text, const struct sql_value *values);
 int64_t sql_number(struct sql *sql, const char *text, const struct sql_value *values);
 /* Runs statements without keeping them. */
 void sql_script(struct sql *sql, const char *text);
+/* Lasts until the statement moves on. */
+struct slice sql_column_bytes(sqlite3_stmt *statement, int column);
 /* A copy, or NULL for NULL. */
 struct blob *sql_column_blob(sqlite3_stmt *statement, int column);

@@ -35,7 +35,13 @@ struct row {
     uint64_t output_size;
     bool has_output;
     bool garbled; /* a column holds what we would never have put there */
+    bool bundled;
     int64_t rank;
+};
+
+/* The last held-back inserts into `tasks`, which could become one bundle. */
+struct run {
+    size_t count, bytes;
 };
 
 struct tally {
@@ -57,6 +63,7 @@ struct backend {
     /* Writes held back, to be done with few statements. */
     struct buffer inserts[TABLES]; /* struct store_row, with borrowed blobs */
     struct buffer deletes;         /* struct row_name, of ready tasks */
+    struct run run;
     char *insert_texts[TABLES][INSERT_WIDTHS][INSERT_SIZES];
 
     bool distrust;         /* check what settles say about their tasks */
@@ -130,21 +137,47 @@ void row_set_output(struct backend *db, uint64_t id, const struct blob *output);
 /* Deletes rows, with their payloads, from one table and queue. */
 void rows_delete(struct backend *db, struct store_row *rows);
 void rows_flush(struct backend *db);
+/* Writes the held-back inserts of one table, each as a row. */
+void rows_insert_held(struct backend *db, enum table table);
 /* Forgets what is held back. */
 void rows_discard(struct backend *db);
 void rows_close(struct backend *db);
 
+/* sql_bundles.c. None of these changes the counts. */
+/* SQL for the id of the bundle that may hold task `id`, or NULL. */
+#define BUNDLE_AT(id)                                                                              \
+    "(SELECT iif(members IS NULL, NULL, id) FROM tasks WHERE id >= " id " ORDER BY id LIMIT 1)"
+
+/* For each new task, before it is counted and held back. */
+void run_note_append(struct backend *db, const struct store_row *row);
+void run_end(struct backend *db);
+/* Afterwards task `id` has a row of its own, if it is stored at all. */
+void bundle_break_up(struct backend *db, uint64_t id);
+/* Returns how many of these tasks, in the order of their ids, it found in bundles. */
+size_t bundles_delete(struct backend *db, const struct row_name *names, size_t count);
+
 /* sql_read.c */
 #define ROW_COLUMNS                                                                                \
     "id, queue, state, rank, owner, submitted, payload_size, attempts, started, finished,"         \
-    " priority, due, deadline, cancelling, key, unique_key, payload, length(output)"
+    " priority, due, deadline, cancelling, members, key, unique_key, payload, length(output)"
+
+/* A query under way. It gives a bundle's members as if each had a row. */
+struct rows {
+    struct backend *db;
+    sqlite3_stmt *query;
+    struct store_row *members; /* of the latest bundle, yet to be given */
+    bool descending;
+    int64_t first_rank, first_id; /* members of this rank that come before this id are left out */
+};
 
 /* Starts a query for ROW_COLUMNS, once all that was held back is written. */
-sqlite3_stmt *rows_query(struct backend *db, const char *text, const struct sql_value *values);
+struct rows rows_query(struct backend *db, const char *text, const struct sql_value *values);
 /* The next row, with its payload only if that is inline, and without its output. */
-struct row *rows_next(struct backend *db, sqlite3_stmt *query);
+struct row *rows_next(struct rows *rows);
+/* For whoever stops before the last row. */
+void rows_end(struct rows *rows);
 /* The first row, or NULL; ends the query. */
-struct row *rows_first(struct backend *db, sqlite3_stmt *query);
+struct row *rows_first(struct rows rows);
 struct row *row_find(struct backend *db, enum table table, uint64_t id);
 struct row *row_find_anywhere(struct backend *db, uint64_t id);
 /* The task that holds the key. With no holder, the next in line. */

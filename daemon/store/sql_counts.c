@@ -174,9 +174,10 @@ void counts_load(struct backend *db, struct store_queue **queues)
         struct store_queue *queue = read_queue(db, query);
         LL_PREPEND(*queues, queue);
     }
-    query = rows_query(db, "SELECT " ROW_COLUMNS " FROM tasks WHERE id > ? ORDER BY id",
-                       VALUES(sql_int(db->tally.highest_id)));
-    for (struct row *row; (row = rows_next(db, query)); row_free(row))
+    struct rows uncounted =
+        rows_query(db, "SELECT " ROW_COLUMNS " FROM tasks WHERE id > ? ORDER BY id",
+                   VALUES(sql_int(db->tally.highest_id)));
+    for (struct row *row; (row = rows_next(&uncounted)); row_free(row))
         counts_append(db, row);
 
     db->tally.must_save = false; /* or reads would fail on a disk that cannot be written */

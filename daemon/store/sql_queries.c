@@ -7,26 +7,30 @@
 
 /* The rows of queue ?1 and state ?2 from rank ?3 and id ?4 on. Given (rank, id) >= (?3, ?4), SQLite
  * would seek by rank alone and then walk through every task of that rank. */
-#define IN_ORDER(table, beyond, direction)                                                         \
+#define IN_ORDER(table, beyond, first_id, direction)                                               \
     "SELECT " ROW_COLUMNS " FROM " table " INDEXED BY " table "_in_order"                          \
-    " WHERE queue = ?1 AND state = ?2 AND rank = ?3 AND id " beyond "= ?4 UNION ALL "              \
+    " WHERE queue = ?1 AND state = ?2 AND rank = ?3 AND id " beyond "= " first_id " UNION ALL "    \
     "SELECT " ROW_COLUMNS " FROM " table " INDEXED BY " table "_in_order"                          \
     " WHERE queue = ?1 AND state = ?2 AND rank " beyond " ?3"                                      \
     " ORDER BY rank " direction ", id " direction
 
-static sqlite3_stmt *query_in_order(struct backend *db, struct store_queue *queue, int state,
-                                    bool reversed, int64_t rank, int64_t id)
+static struct rows query_in_order(struct backend *db, struct store_queue *queue, int state,
+                                  bool reversed, int64_t rank, int64_t id)
 {
-    const char *text = IN_ORDER("tasks", ">", "ASC");
+    const char *text = IN_ORDER("tasks", ">", "?4", "ASC");
     if (reversed)
-        text = IN_ORDER("tasks", "<", "DESC");
+        text = IN_ORDER("tasks", "<", "coalesce(" BUNDLE_AT("?4") ", ?4)", "DESC");
     else if (state != BEHIND_KEY && table_of(state) == TABLE_FINISHED)
-        text = IN_ORDER("finished", ">", "ASC");
-    return rows_query(
+        text = IN_ORDER("finished", ">", "?4", "ASC");
+    struct rows rows = rows_query(
         db, text, VALUES(sql_int(queue_of(queue)->id), sql_int(state), sql_int(rank), sql_int(id)));
+    rows.descending = reversed;
+    rows.first_rank = rank;
+    rows.first_id = id;
+    return rows;
 }
 
-static sqlite3_stmt *start_fetch(struct backend *db, const struct store_op *op)
+static struct rows start_fetch(struct backend *db, const struct store_op *op)
 {
     int64_t rank = -(int64_t)op->fetch.from.priority;
     if (op->fetch.from_start)
@@ -37,12 +41,12 @@ static sqlite3_stmt *start_fetch(struct backend *db, const struct store_op *op)
 
 enum store_status perform_fetch(struct backend *db, struct store_op *op)
 {
-    sqlite3_stmt *query = start_fetch(db, op);
+    struct rows query = start_fetch(db, op);
     struct store_row *unreadable = NULL, *bad, *next;
     uint32_t count = 0, skipped = 0;
     uint64_t bytes = 0;
     struct row *row;
-    while ((row = rows_next(db, query))) {
+    while ((row = rows_next(&query))) {
         uint64_t size = row->public.record.payload_size;
         bool full = count > 0 && (count >= op->fetch.count || bytes + size > op->fetch.bytes);
         if ((full && !row->garbled) || skipped == MOST_SKIPPED)
@@ -57,7 +61,7 @@ enum store_status perform_fetch(struct backend *db, struct store_op *op)
             skipped++;
         }
     }
-    sqlite3_reset(query);
+    rows_end(&query);
     op->fetch.more = row;
     if (row)
         op->fetch.from = (struct pool_rank){-row->rank, row->public.record.id};
@@ -84,15 +88,15 @@ enum store_status perform_lookup(struct backend *db, struct store_op *op)
 static bool list_section(struct backend *db, struct store_op *op, int state, uint32_t *count)
 {
     struct store_cursor *cursor = &op->list.cursor;
-    sqlite3_stmt *query = query_in_order(db, op->queue, state, false,
-                                         cursor->id ? cursor->position : INT64_MIN, cursor->id);
-    for (struct row *row; (row = rows_next(db, query)); ++*count) {
+    struct rows query = query_in_order(db, op->queue, state, false,
+                                       cursor->id ? cursor->position : INT64_MIN, cursor->id);
+    for (struct row *row; (row = rows_next(&query)); ++*count) {
         struct task_record *task = &row->public.record;
         if (*count >= op->list.count || db->loaded >= STORE_LOAD_BYTES) {
             cursor->position = row->rank;
             cursor->id = task->id;
             row_free(row);
-            sqlite3_reset(query);
+            rows_end(&query);
             return true;
         }
         blob_replace(&task->payload, NULL);
@@ -120,10 +124,10 @@ enum store_status perform_list(struct backend *db, struct store_op *op)
 
 static void add_first_of_rank(struct backend *db, struct store_op *op, int64_t rank)
 {
-    sqlite3_stmt *query = query_in_order(db, op->queue, TASK_QUEUED, false, rank, 0);
+    struct rows query = query_in_order(db, op->queue, TASK_QUEUED, false, rank, 0);
     struct row *row = NULL;
     for (uint32_t i = 0; i < op->oldest.count; i++) {
-        row = rows_next(db, query);
+        row = rows_next(&query);
         if (!row || row->rank != rank)
             break;
         blob_replace(&row->public.record.payload, NULL);
@@ -131,15 +135,14 @@ static void add_first_of_rank(struct backend *db, struct store_op *op, int64_t r
         row = NULL;
     }
     row_free(row);
-    sqlite3_reset(query);
+    rows_end(&query);
 }
 
 enum store_status perform_oldest(struct backend *db, struct store_op *op)
 {
     int64_t rank = INT64_MAX;
     for (int i = 0; i < MOST_PRIORITIES; i++) {
-        struct row *last =
-            rows_first(db, query_in_order(db, op->queue, TASK_QUEUED, true, rank, 0));
+        struct row *last = rows_first(query_in_order(db, op->queue, TASK_QUEUED, true, rank, 0));
         if (!last)
             break;
         rank = last->rank;

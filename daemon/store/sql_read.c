@@ -1,4 +1,5 @@
 /* Reading task rows, without trusting what is in them. */
+#include "daemon/store/bundle.h"
 #include "daemon/store/sql_backend.h"
 
 /* The positions of ROW_COLUMNS. */
@@ -17,6 +18,7 @@ enum column {
     DUE,
     DEADLINE,
     CANCELLING,
+    MEMBERS,
     KEY,
     UNIQUE_KEY,
     PAYLOAD,
@@ -74,36 +76,96 @@ static struct row *read_row(sqlite3_stmt *query, struct queue *queue)
     return row;
 }
 
-sqlite3_stmt *rows_query(struct backend *db, const char *text, const struct sql_value *values)
+/* One of a garbled bundle gets no payload but a size, so it stays unreadable as a row too. */
+static struct row *member_row(const struct row *shared, const struct bundle_member *member)
+{
+    struct row *row = memcpy(must(malloc(sizeof *row)), shared, sizeof *row);
+    struct task_record *task = &row->public.record;
+    task->id = member->id;
+    task->payload_size = row->garbled ? 1 : member->payload.size;
+    task->payload = row->garbled ? NULL : blob_new(member->payload.data, member->payload.size);
+    blob_ref(task->key);
+    blob_ref(task->unique);
+    return row;
+}
+
+static bool is_left_out(const struct rows *rows, int64_t rank, int64_t id)
+{
+    return rank == rows->first_rank &&
+           (rows->descending ? id > rows->first_id : id < rows->first_id);
+}
+
+/* Takes `shared`, the bundle's own row. */
+static void read_members(struct rows *rows, struct row *shared)
+{
+    const struct task_record *task = &shared->public.record;
+    struct bundle bundle;
+    int64_t mask = read_number(shared, rows->query, MEMBERS);
+    shared->garbled |= !bundle_unpack(&bundle, task->id, mask, blob_slice(task->payload));
+    shared->bundled = true;
+    for (size_t i = 0; i < bundle.count; i++) {
+        const struct bundle_member *member =
+            &bundle.members[rows->descending ? i : bundle.count - 1 - i];
+        if (is_left_out(rows, shared->rank, (int64_t)member->id))
+            continue;
+        struct row *row = member_row(shared, member);
+        LL_PREPEND(rows->members, &row->public);
+    }
+    row_free(shared);
+}
+
+struct rows rows_query(struct backend *db, const char *text, const struct sql_value *values)
 {
     rows_flush(db);
-    return sql_query(&db->sql, text, values);
+    return (struct rows){.db = db, .query = sql_query(&db->sql, text, values)};
 }
 
-struct row *rows_next(struct backend *db, sqlite3_stmt *query)
+struct row *rows_next(struct rows *rows)
 {
-    while (sql_next(&db->sql, query)) {
-        int64_t id = sqlite3_column_int64(query, QUEUE);
+    while (!rows->members) {
+        if (!sql_next(&rows->db->sql, rows->query))
+            return NULL;
+        int64_t id = sqlite3_column_int64(rows->query, QUEUE);
         struct queue *queue;
-        HASH_FIND(hh, db->queues_by_id, &id, sizeof id, queue);
-        if (queue)
-            return read_row(query, queue);
+        HASH_FIND(hh, rows->db->queues_by_id, &id, sizeof id, queue);
+        if (!queue)
+            continue;
+        struct row *row = read_row(rows->query, queue);
+        if (sqlite3_column_type(rows->query, MEMBERS) == SQLITE_NULL)
+            return row;
+        read_members(rows, row);
     }
-    return NULL;
+    struct store_row *member = rows->members;
+    rows->members = member->next;
+    member->next = NULL;
+    return row_of(member);
 }
 
-struct row *rows_first(struct backend *db, sqlite3_stmt *query)
+void rows_end(struct rows *rows)
 {
-    struct row *row = rows_next(db, query);
-    sqlite3_reset(query);
+    sqlite3_reset(rows->query);
+    store_rows_free(rows->members);
+    rows->members = NULL;
+}
+
+struct row *rows_first(struct rows rows)
+{
+    struct row *row = rows_next(&rows);
+    rows_end(&rows);
     return row;
 }
 
 struct row *row_find(struct backend *db, enum table table, uint64_t id)
 {
-    const char *text = table == TABLE_TASKS ? "SELECT " ROW_COLUMNS " FROM tasks WHERE id = ?"
-                                            : "SELECT " ROW_COLUMNS " FROM finished WHERE id = ?";
-    return rows_first(db, rows_query(db, text, VALUES(sql_int(id))));
+    const char *text = "SELECT " ROW_COLUMNS " FROM finished WHERE id = ?1";
+    if (table == TABLE_TASKS)
+        text = "SELECT " ROW_COLUMNS " FROM tasks WHERE id = coalesce(" BUNDLE_AT("?1") ", ?1)";
+    struct rows rows = rows_query(db, text, VALUES(sql_int(id)));
+    struct row *row;
+    while ((row = rows_next(&rows)) && row->public.record.id != id)
+        row_free(row);
+    rows_end(&rows);
+    return row;
 }
 
 struct row *row_find_anywhere(struct backend *db, uint64_t id)
@@ -113,10 +175,10 @@ struct row *row_find_anywhere(struct backend *db, uint64_t id)
 
 struct row *row_find_by_key(struct backend *db, struct store_queue *queue, const struct blob *key)
 {
-    return rows_first(db, rows_query(db,
-                                     "SELECT " ROW_COLUMNS " FROM tasks INDEXED BY tasks_by_key"
-                                     " WHERE queue = ? AND key = ? ORDER BY state, id",
-                                     VALUES(sql_int(queue_of(queue)->id), sql_blob(key))));
+    return rows_first(rows_query(db,
+                                 "SELECT " ROW_COLUMNS " FROM tasks INDEXED BY tasks_by_key"
+                                 " WHERE queue = ? AND key = ? ORDER BY state, id",
+                                 VALUES(sql_int(queue_of(queue)->id), sql_blob(key))));
 }
 
 void row_free(struct row *row)

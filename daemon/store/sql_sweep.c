@@ -11,15 +11,15 @@ static struct sql_value queue_id(const struct store_op *op)
 
 static int64_t release_due(struct backend *db, struct store_op *op)
 {
-    sqlite3_stmt *query = rows_query(db,
-                                     "SELECT " ROW_COLUMNS " FROM tasks INDEXED BY tasks_in_order"
-                                     " WHERE queue = ? AND state = 1 ORDER BY rank, id",
-                                     VALUES(queue_id(op)));
+    struct rows query = rows_query(db,
+                                   "SELECT " ROW_COLUMNS " FROM tasks INDEXED BY tasks_in_order"
+                                   " WHERE queue = ? AND state = 1 ORDER BY rank, id",
+                                   VALUES(queue_id(op)));
     struct row *due[STEP_ROWS], *row;
     size_t count = 0;
-    while ((row = rows_next(db, query)) && row->rank <= op->sweep.now_ms && count < STEP_ROWS)
+    while ((row = rows_next(&query)) && row->rank <= op->sweep.now_ms && count < STEP_ROWS)
         due[count++] = row;
-    sqlite3_reset(query);
+    rows_end(&query);
     int64_t next_ms = row ? row->rank : NEVER;
     row_free(row);
     for (size_t i = 0; i < count; i++)
@@ -29,14 +29,14 @@ static int64_t release_due(struct backend *db, struct store_op *op)
 
 static int64_t list_overdue(struct backend *db, struct store_op *op)
 {
-    sqlite3_stmt *query =
+    struct rows query =
         rows_query(db,
                    "SELECT " ROW_COLUMNS " FROM tasks INDEXED BY tasks_by_deadline"
                    " WHERE queue = ? AND deadline IS NOT NULL AND state <> 3 ORDER BY deadline, id",
                    VALUES(queue_id(op)));
     struct store_row **end = &op->sweep.overdue;
     struct row *row;
-    for (size_t count = 0; (row = rows_next(db, query)); count++) {
+    for (size_t count = 0; (row = rows_next(&query)); count++) {
         if (row->public.record.deadline_ms > op->sweep.now_ms || count == STEP_ROWS)
             break;
         blob_replace(&row->public.record.payload, NULL);
@@ -44,7 +44,7 @@ static int64_t list_overdue(struct backend *db, struct store_op *op)
         *end = &row->public;
         end = &row->public.next;
     }
-    sqlite3_reset(query);
+    rows_end(&query);
     int64_t next_ms = row ? row->public.record.deadline_ms : NEVER;
     row_free(row);
     return next_ms;
@@ -59,13 +59,12 @@ static int64_t list_overdue(struct backend *db, struct store_op *op)
 
 static int64_t drop_finished(struct backend *db, struct store_op *op)
 {
-    sqlite3_stmt *query =
-        rows_query(db, OLDEST_FINISHED " ORDER BY rank, id", VALUES(queue_id(op)));
+    struct rows query = rows_query(db, OLDEST_FINISHED " ORDER BY rank, id", VALUES(queue_id(op)));
     uint64_t kept_bytes = queue_of(op->queue)->counts.kept_bytes, dropped_bytes = 0;
     struct store_row *dropped = NULL;
     int64_t next_ms = NEVER;
     struct row *row;
-    for (size_t count = 0; (row = rows_next(db, query)); count++) {
+    for (size_t count = 0; (row = rows_next(&query)); count++) {
         bool too_much = kept_bytes - MIN(kept_bytes, dropped_bytes) > op->sweep.keep_bytes;
         int64_t end_ms = too_much ? op->sweep.now_ms : clock_add(row->rank, op->sweep.keep_ms);
         if (end_ms > op->sweep.now_ms || count == STEP_ROWS || dropped_bytes >= STEP_BYTES) {
@@ -75,7 +74,7 @@ static int64_t drop_finished(struct backend *db, struct store_op *op)
         dropped_bytes += kept_size(row);
         LL_PREPEND(dropped, &row->public);
     }
-    sqlite3_reset(query);
+    rows_end(&query);
     row_free(row);
     rows_delete(db, dropped);
     store_rows_free(dropped);

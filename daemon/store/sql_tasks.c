@@ -247,7 +247,7 @@ enum store_status perform_remove(struct backend *db, struct store_op *op)
 
 enum store_status perform_mark_cancelling(struct backend *db, struct store_op *op)
 {
-    rows_flush(db);
+    bundle_break_up(db, op->id);
     int changed =
         sql_run(&db->sql, "UPDATE tasks SET cancelling = 1 WHERE id = ?", VALUES(sql_int(op->id)));
     return changed ? STORE_OK : STORE_NOT_FOUND;

@@ -91,7 +91,7 @@ static void insert_group(struct backend *db, enum table table, const struct stor
     sql_next(&db->sql, insert);
 }
 
-static void flush_inserts(struct backend *db, enum table table)
+void rows_insert_held(struct backend *db, enum table table)
 {
     struct buffer *held = &db->inserts[table];
     for (size_t size = 0; size < INSERT_SIZES; size++) {
@@ -107,35 +107,38 @@ static int compare_names(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-/* `text` deletes the ids ?1 to ?2 of queue ?3. Empties `held`. */
+/* `text` deletes the ids ?1 to ?2 of queue ?3. What that misses must be in bundles. Empties `held`.
+ */
 static void delete_ranges(struct backend *db, const char *text, struct buffer *held)
 {
     struct row_name *names = (struct row_name *)held->data;
-    size_t count = held->size / sizeof *names;
+    size_t count = held->size / sizeof *names, deleted = 0;
     if (count > 1)
         qsort(names, count, sizeof *names, compare_names);
     for (size_t start = 0, end = 1; start < count; start = end++) {
         while (end < count && names[end].id == names[end - 1].id + 1 &&
                names[end].queue == names[start].queue)
             end++;
-        size_t deleted = sql_run(&db->sql, text,
-                                 VALUES(sql_int(names[start].id), sql_int(names[end - 1].id),
-                                        sql_int(names[start].queue)));
-        if (deleted != end - start)
-            sql_fail(&db->sql, SQLITE_MISMATCH, "a task is not where it should be");
+        size_t rows = sql_run(&db->sql, text,
+                              VALUES(sql_int(names[start].id), sql_int(names[end - 1].id),
+                                     sql_int(names[start].queue)));
+        deleted += rows + (rows < end - start ? bundles_delete(db, names + start, end - start) : 0);
     }
+    if (deleted != count)
+        sql_fail(&db->sql, SQLITE_MISMATCH, "a task is not where it should be");
     buffer_consume(held, held->size);
 }
 
 /* The + keeps the planner off the indexes. */
-#define IN_RANGE " WHERE id BETWEEN ?1 AND ?2 AND +queue = ?3"
+#define IN_RANGE " WHERE id BETWEEN ?1 AND ?2 AND +queue = ?3 AND members IS NULL"
 
 void rows_flush(struct backend *db)
 {
-    flush_inserts(db, TABLE_TASKS);
+    run_end(db);
+    rows_insert_held(db, TABLE_TASKS);
     if (db->deletes.size)
         delete_ranges(db, "DELETE FROM tasks" IN_RANGE " AND +state = 0", &db->deletes);
-    flush_inserts(db, TABLE_FINISHED);
+    rows_insert_held(db, TABLE_FINISHED);
 }
 
 void rows_discard(struct backend *db)
@@ -143,6 +146,7 @@ void rows_discard(struct backend *db)
     buffer_free(&db->inserts[TABLE_TASKS]);
     buffer_free(&db->inserts[TABLE_FINISHED]);
     buffer_free(&db->deletes);
+    db->run = (struct run){0};
 }
 
 void rows_close(struct backend *db)
@@ -175,6 +179,7 @@ static void hold_insert(struct backend *db, enum table table, const struct row *
 void row_append(struct backend *db, const struct row *row)
 {
     const struct task_record *task = &row->public.record;
+    run_note_append(db, &row->public);
     counts_append(db, row);
     hold_insert(db, TABLE_TASKS, row);
     if (has_separate_payload(task))
@@ -182,9 +187,16 @@ void row_append(struct backend *db, const struct row *row)
                 VALUES(sql_int(task->id), sql_blob(task->payload)));
 }
 
+static void give_own_row(struct backend *db, const struct row *row)
+{
+    if (row->bundled)
+        bundle_break_up(db, row->public.record.id);
+}
+
 void row_finish(struct backend *db, const struct row *stored, const struct row *ended)
 {
     const struct task_record *task = &stored->public.record;
+    give_own_row(db, stored);
     counts_subtract(db, stored);
     counts_add(db, ended);
     if (stored_state(task) == TASK_QUEUED)
@@ -199,6 +211,7 @@ void row_finish(struct backend *db, const struct row *stored, const struct row *
 void row_update(struct backend *db, struct row *row, const struct task_record *changed)
 {
     struct task_record *task = &row->public.record;
+    give_own_row(db, row);
     counts_subtract(db, row);
     task->state = changed->state;
     task->behind_key = changed->behind_key;
@@ -232,6 +245,7 @@ void rows_delete(struct backend *db, struct store_row *rows)
     bool finished = table_of(rows->record.state) == TABLE_FINISHED;
     struct buffer names = {0};
     for (struct store_row *row = rows; row; row = row->next) {
+        give_own_row(db, row_of(row));
         counts_subtract(db, row_of(row));
         push_name(&names, row);
         if (has_separate_payload(&row->record))

@@ -225,6 +225,11 @@ static void check_fixture(struct harness *h)
     struct task_record *repeat = new_task(h, "paid");
     repeat->unique = text_blob("order-1");
     assert_int_equal(run(h, task_op(h, STORE_APPEND, repeat))->status, STORE_DUPLICATE);
+
+    h->queue = store_queue(h->store, "burst");
+    assert_int_equal(h->queue->counts.ready, 3);
+    assert_ids(run_ok(h, fetch_op(h, 10))->rows, 8, 10, 11);
+    assert_blob(look_up(h, 10)->payload, "three");
 }
 
 static void every_format_has_a_fixture_that_opens(void **state)

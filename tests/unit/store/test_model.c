@@ -30,6 +30,7 @@ static struct model {
     struct entry entries[MOST_TASKS];
     size_t count;
     int64_t now_ms;
+    bool in_burst;                /* of plain tasks, which SQLite's store bundles */
     struct expectation *expected; /* of the operation being made */
 } model;
 
@@ -78,9 +79,12 @@ static void pass_key_on(const struct entry *ended)
         release(next, next->due_ms ? TASK_DELAYED : TASK_QUEUED);
 }
 
-static struct task_record *random_task(void)
+static struct task_record *random_task(bool plain)
 {
-    struct task_record *task = new_task(model.h, (const char *[]){"a", "a", "bb", NULL}[roll(4)]);
+    struct task_record *task =
+        new_task(model.h, (const char *[]){"a", "a", "bb", NULL}[roll(4 - plain)]);
+    if (plain)
+        return task;
     task->priority = roll(3) ? 0 : (int)roll(3) - 1;
     task->key = roll(4) ? NULL : blob_printf("key%u", roll(4));
     task->unique = roll(4) ? NULL : blob_printf("unique%u", roll(12));
@@ -92,9 +96,10 @@ static struct task_record *random_task(void)
 
 static struct store_op *make_append(void)
 {
-    struct task_record *task = random_task();
+    bool plain = model.in_burst && roll(16);
+    struct task_record *task = random_task(plain);
     struct store_op *op = task_op(model.h, STORE_APPEND, task);
-    op->queue = model.queues[roll(8) == 0];
+    op->queue = model.queues[!plain && roll(8) == 0];
     for (struct entry *e = model.entries; e < model.entries + model.count; e++)
         if (e->has_unique && e->queue == op->queue && same(e->submitted->unique, task->unique)) {
             bool duplicate = same(e->submitted->payload, task->payload);
@@ -229,6 +234,7 @@ static void run_batch(void)
     struct expectation expected[MOST_OPS] = {0};
     unsigned count = 1 + roll(MOST_OPS), kind = roll(20);
     bool mixed = roll(3);
+    model.in_burst = roll(2);
     for (unsigned i = 0; i < count; i++) {
         model.expected = &expected[i];
         expected[i].op = submit(model.h, make_op(mixed ? roll(20) : kind));
