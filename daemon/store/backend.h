@@ -19,10 +19,27 @@ struct counts_change {
     struct store_counts counts;
 };
 
+/* Operations in order; zeroed when empty. */
+struct op_list {
+    struct store_op *first, *last;
+};
+
+static inline void op_list_join(struct op_list *list, struct op_list more)
+{
+    if (!more.first)
+        return;
+    *(list->first ? &list->last->next : &list->first) = more.first;
+    list->last = more.last;
+}
+
 struct batch {
     struct store_op *ops;
     /* Links to `last` the operations that have arrived since, so that they share its sync. */
     void (*take_latecomers)(struct batch *batch, struct store_op *last);
+    /* Takes those that have arrived since, waiting until then for any. NULL if there are none. */
+    struct store_op *(*await_ops)(struct batch *batch, int64_t until_ns);
+    /* Has the next batch begin with these, which are not among `ops`. */
+    void (*put_back)(struct batch *batch, struct op_list ops);
     int64_t now_ms;
     bool save_meta;
     struct store_meta meta; /* out too: a shared store may give a later block of ids */

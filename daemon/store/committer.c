@@ -74,6 +74,31 @@ static void take_latecomers(struct batch *batch, struct store_op *last)
     pthread_mutex_unlock(&committer->lock);
 }
 
+static struct store_op *await_ops(struct batch *batch, int64_t until_ns)
+{
+    struct committer *committer = CONTAINER_OF(batch, struct posted_batch, batch)->committer;
+    struct timespec until = clock_timespec(until_ns);
+    pthread_mutex_lock(&committer->lock);
+    while (!committer->called &&
+           pthread_cond_clockwait(&committer->wake, &committer->lock, CLOCK_MONOTONIC, &until) == 0)
+        continue;
+    struct store_op *ops = committer->ops.first;
+    committer->ops = (struct op_list){0};
+    committer->called = committer->save_meta || committer->stopping;
+    pthread_mutex_unlock(&committer->lock);
+    return ops;
+}
+
+static void put_back(struct batch *batch, struct op_list ops)
+{
+    struct committer *committer = CONTAINER_OF(batch, struct posted_batch, batch)->committer;
+    pthread_mutex_lock(&committer->lock);
+    op_list_join(&ops, committer->ops);
+    committer->ops = ops;
+    committer->called = true;
+    pthread_mutex_unlock(&committer->lock);
+}
+
 /* Returns false when it is time to stop. */
 static bool take_batch(struct committer *committer, struct batch *batch)
 {
@@ -82,6 +107,8 @@ static bool take_batch(struct committer *committer, struct batch *batch)
     *batch = (struct batch){
         .ops = committer->ops.first,
         .take_latecomers = take_latecomers,
+        .await_ops = await_ops,
+        .put_back = put_back,
         .save_meta = committer->save_meta,
         .meta = committer->meta,
     };

@@ -8,19 +8,6 @@
 
 struct committer;
 
-/* Operations in order; zeroed when empty. */
-struct op_list {
-    struct store_op *first, *last;
-};
-
-static inline void op_list_join(struct op_list *list, struct op_list more)
-{
-    if (!more.first)
-        return;
-    *(list->first ? &list->last->next : &list->first) = more.first;
-    list->last = more.last;
-}
-
 /* `completed` runs on the loop for each batch, in order. Returns NULL with errno set. */
 struct committer *committer_start(struct loop *loop, struct opened_backend backend,
                                   int64_t monotonic_offset_ms,

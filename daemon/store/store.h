@@ -4,7 +4,8 @@
  * before it. Nothing is written when a task starts: after a crash it is simply queued still.
  *
  * A shared store serves many hosts. There a fetch claims its tasks for this host, under a lease,
- * and what the others do arrives as news.
+ * and what the others do arrives as news. For tasks with neither kind of key, appends and fetches
+ * may overtake a success, on which they do not depend.
  *
  * Every function here is for the loop thread, and only store_open() and store_close() wait. */
 #pragma once
@@ -141,6 +142,10 @@ struct store_op {
         struct {
             uint64_t backlog, backlog_bytes; /* limits */
             bool behind_key;                 /* out */
+            /* Shared, for a ready task with neither kind of key: stores it as claimed, if a fetch
+             * could claim it and no other ready task of its queue waits. */
+            bool wants_claim;
+            uint32_t claim; /* out: the lease, if it did */
         } append;
         struct {
             bool was_ready; /* it is stored as ready and `task` is whole, which saves a read */
