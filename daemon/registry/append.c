@@ -29,6 +29,8 @@ static void appended(struct store_op *op)
     executor->storing_count--;
     executor->storing_unique_count -= task->record.unique != NULL;
     executor_touch(executor);
+    if (op->append.wants_claim)
+        claims_take_appended(task);
     feed_receive_rows(op->rows);
     switch (op->status) {
     case STORE_OK:
@@ -82,8 +84,6 @@ void append_task(struct task *task)
     if (task->record.unique)
         claim_unique_key(task);
     executor->storing_count++;
-    if (executor->registry->fleet) /* so that a claim can go with it */
-        executor_touch(executor);
     task->op = (struct store_op){
         .kind = STORE_APPEND,
         .done = appended,
@@ -91,6 +91,8 @@ void append_task(struct task *task)
         .task = &task->record,
         .append = {executor->settings.backlog, executor->settings.backlog_bytes},
     };
+    if (executor->registry->fleet)
+        claims_join_append(task);
     task->request->set_load(task->request, sizeof *task + task->record.payload_size);
     store_submit(executor->registry->store, &task->op);
 }

@@ -113,13 +113,18 @@ static uint64_t wanted(struct executor *executor, const struct pool_figures *poo
 
 /* Ids from different hosts tell nothing of the order, so the pool gets that of the claims. A chain
  * of keys, though, compares with ids. */
-static void receive(struct store_row *row)
+static void rank_as_claimed(struct task *task)
 {
-    struct task *task = task_from_row(row);
     struct executor *executor = task->executor;
     if (executor->settings.pool.order != POOL_LIFO && !(task->record.key && executor->keys))
         task->slot.rank.sequence = store_next_id(executor->registry->store) ?: task->record.id;
-    task->awaited = waits_include_parent(executor->registry, task->record.id);
+}
+
+static void receive(struct store_row *row)
+{
+    struct task *task = task_from_row(row);
+    rank_as_claimed(task);
+    task->awaited = waits_include_parent(task->executor->registry, task->record.id);
     feed_receive(task);
 }
 
@@ -194,9 +199,72 @@ static void shelve_beyond(struct pool *pool, uint64_t count)
 static bool may_claim(const struct executor *executor)
 {
     const struct lease *lease = lease_of(executor);
-    /* A claim that follows an append sees its task, and can share its commit. */
-    return (executor->claims.more || executor->storing_count > 0) &&
-           executor->unwritten_count == 0 && lease_covers(lease, lease_id(lease));
+    return executor->unwritten_count == 0 && lease_covers(lease, lease_id(lease));
+}
+
+/* A claim that follows an append sees its task, and can share its commit. */
+static uint64_t appending_unclaimed(const struct executor *executor)
+{
+    return executor->storing_count - executor->claims.appending;
+}
+
+static bool is_worth_claiming(const struct executor *executor)
+{
+    return (executor->claims.more || appending_unclaimed(executor) > 0) && may_claim(executor);
+}
+
+/* What is left of `want` after the tasks that are claimed, or about to be. */
+static uint64_t room(const struct executor *executor, const struct pool_figures *pool,
+                     uint64_t want)
+{
+    const struct claims *claims = &executor->claims;
+    uint64_t asked = claims->appending + (claims->claiming ? claims->op.fetch.count : 0);
+    return want - MIN(want, pool->queued_stored + asked);
+}
+
+static uint64_t room_bytes(const struct executor *executor, const struct pool_figures *pool)
+{
+    uint64_t most = MIN(executor->settings.pool.queue_bytes, MOST_BYTES);
+    return most - MIN(most, pool->queued_stored_bytes + executor->claims.appending_bytes);
+}
+
+static bool is_about_to_start(const struct task *task)
+{
+    struct executor *executor = task->executor;
+    const struct task_record *record = &task->record;
+    if (record->state != TASK_QUEUED || record->key || record->unique || !feed_is_open(executor) ||
+        executor->claims.surplus || !may_claim(executor))
+        return false;
+    struct pool_figures pool = pool_figures(executor->crew->pool);
+    return room(executor, &pool, wanted(executor, &pool)) > executor_ready_on_disk(executor) &&
+           room_bytes(executor, &pool) >= record->payload_size;
+}
+
+void claims_join_append(struct task *task)
+{
+    struct claims *claims = &task->executor->claims;
+    task->op.append.wants_claim = is_about_to_start(task);
+    if (!task->op.append.wants_claim) {
+        executor_touch(task->executor);
+        return;
+    }
+    claims->appending++;
+    claims->appending_bytes += task->record.payload_size;
+}
+
+void claims_take_appended(struct task *task)
+{
+    struct executor *executor = task->executor;
+    struct claims *claims = &executor->claims;
+    claims->appending--;
+    claims->appending_bytes -= task->record.payload_size;
+    if (task->op.status == STORE_ERROR) { /* It may have been committed all the same. */
+        claims->surplus = true;
+    } else if (task->op.append.claim) {
+        task->record.claim = task->op.append.claim;
+        claims->claimed_ns = loop_now(executor->registry->loop);
+        rank_as_claimed(task);
+    }
 }
 
 /* Shelves what waits in vain, and says how much more to claim. Returns when to look again. */
@@ -207,12 +275,13 @@ static int64_t balance(struct executor *executor, uint64_t *count, uint64_t *byt
     /* The store gives nothing during a pause, so an empty claim has proved nothing. */
     executor->claims.more |= executor->pause.active;
     uint64_t want = wanted(executor, &pool);
-    uint64_t most_bytes = MIN(executor->settings.pool.queue_bytes, MOST_BYTES);
     if (pool.queued_stored > want && now_ns - executor->claims.claimed_ns >= patience_ns(executor))
         shelve_beyond(executor->crew->pool, want);
-    *bytes = most_bytes - MIN(most_bytes, pool.queued_stored_bytes);
-    if (may_claim(executor) && (*bytes > 0 || pool.queued_stored == 0))
-        *count = want - MIN(want, pool.queued_stored);
+    *bytes = room_bytes(executor, &pool);
+    /* Asking for much more than there is would leave no room for the appends that follow. */
+    uint64_t known = executor_unloaded(executor) + executor->storing_count;
+    if (is_worth_claiming(executor) && (*bytes > 0 || pool.queued_stored == 0))
+        *count = MIN(room(executor, &pool, want), 2 * known + 1);
 
     int64_t start_ns = scheduler_earliest_start_ns(executor);
     if (pool.queued_stored > 0)
@@ -226,7 +295,7 @@ static int64_t balance(struct executor *executor, uint64_t *count, uint64_t *byt
 static void claim_children(struct executor *executor)
 {
     if (executor->registry->phase != REGISTRY_DRAINING || executor->awaited_count == 0 ||
-        !executor_is_hosted(executor) || !may_claim(executor))
+        !executor_is_hosted(executor) || !is_worth_claiming(executor))
         return;
     struct store_ids children = parents_absent_children(executor);
     executor->claims.more = false; /* until there is another child, or news */
@@ -243,6 +312,8 @@ int64_t claims_tend(struct executor *executor)
     int64_t next_ns = feed_is_open(executor) ? balance(executor, &count, &bytes) : NEVER;
     if (claims->retry_ns > loop_now(executor->registry->loop))
         return MIN(next_ns, claims->retry_ns);
+    if (claims->surplus && claims->appending > 0) /* list_kept() would miss those */
+        return next_ns;
     if (!claims->claiming)
         claim_children(executor);
     if (!claims->claiming && (count > 0 || claims->surplus) &&

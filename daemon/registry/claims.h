@@ -11,6 +11,7 @@ struct claims {
     bool more;    /* there may be ready tasks that nobody has claimed */
     bool surplus; /* the store may hold claims of ours for tasks that are not in memory */
     bool claiming;
+    uint64_t appending, appending_bytes; /* the appends under way that want a claim */
     int64_t asked_ns, claimed_ns, retry_ns;
     int64_t round_trip_ns; /* of a claim, smoothed */
     /* The brief attempts that ended in the current span of time, and in the one before. */
@@ -22,6 +23,10 @@ struct claims {
 
 /* Claims and gives back. Returns when to call again, or NEVER. */
 int64_t claims_tend(struct executor *executor);
+/* For a task whose append is about to be submitted: has a claim share its commit. */
+void claims_join_append(struct task *task);
+/* For when an append that wanted a claim has completed, however it did. */
+void claims_take_appended(struct task *task);
 /* For a ready task that is not going to be in memory. */
 void claims_leave(const struct task *task);
 /* Whether it was claimed under a lease that has ended. Any thread. */

@@ -80,10 +80,13 @@ CREATE TABLE counts (
     PRIMARY KEY (queue, kind, session)
 ) WITH (fillfactor = 10);
 
-CREATE FUNCTION tally(text, bigint, bigint, bigint, integer DEFAULT pg_backend_pid()) RETURNS void
+-- Returns the number of tasks. To assign that is cheaper than a PERFORM, which starts a query.
+CREATE FUNCTION tally(text, bigint, bigint, bigint, integer DEFAULT pg_backend_pid()) RETURNS bigint
 LANGUAGE plpgsql AS $$ BEGIN
-    INSERT INTO counts AS c (queue, kind, tasks, bytes, session) VALUES ($1, $2, $3, $4, $5)
-    ON CONFLICT (queue, kind, session) DO UPDATE SET tasks = c.tasks + $3, bytes = c.bytes + $4;
+    UPDATE counts SET tasks = tasks + $3, bytes = bytes + $4
+    WHERE queue = $1 AND kind = $2 AND session = $5;
+    IF NOT FOUND THEN INSERT INTO counts VALUES ($1, $2, $5, $3, $4); END IF;
+    RETURN $3;
 END $$;
 
 CREATE FUNCTION kind_of(state bigint, key bytea) RETURNS bigint IMMUTABLE LANGUAGE sql
@@ -95,13 +98,10 @@ IMMUTABLE LANGUAGE sql
 RETURN 200::bigint + coalesce(length(key), 0) + coalesce(length(unique_key), 0)
     + coalesce(length(payload), 0) + coalesce(length(output), 0);
 
-CREATE FUNCTION count_tasks() RETURNS trigger LANGUAGE plpgsql AS $$
-DECLARE sign bigint := CASE TG_OP WHEN 'INSERT' THEN 1 ELSE -1 END;
-BEGIN
-    PERFORM tally(queue, kind_of(state, key), sign * count(*), sign * sum(
-        CASE WHEN state BETWEEN 4 AND 7 THEN kept_size(key, unique_key, payload, output)
-             ELSE payload_size END)::bigint)
-    FROM changed GROUP BY queue, kind_of(state, key);
+CREATE FUNCTION count_dropped() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    PERFORM tally(queue, state, -count(*),
+                  -sum(kept_size(key, unique_key, payload, output))::bigint)
+    FROM changed GROUP BY queue, state;
     RETURN NULL;
 END $$;
 
@@ -117,15 +117,10 @@ CREATE FUNCTION count_unique_keys() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     RETURN NULL;
 END $$;
 
-CREATE TRIGGER added AFTER INSERT ON tasks REFERENCING NEW TABLE changed
-    EXECUTE FUNCTION count_tasks();
-CREATE TRIGGER deleted AFTER DELETE ON tasks REFERENCING OLD TABLE changed
-    EXECUTE FUNCTION count_tasks();
+-- What adds a task, or deletes one from `tasks`, counts for itself: a trigger would copy each row.
 CREATE TRIGGER moved AFTER UPDATE OF state ON tasks FOR EACH ROW EXECUTE FUNCTION count_change();
-CREATE TRIGGER added AFTER INSERT ON finished REFERENCING NEW TABLE changed
-    EXECUTE FUNCTION count_tasks();
 CREATE TRIGGER deleted AFTER DELETE ON finished REFERENCING OLD TABLE changed
-    EXECUTE FUNCTION count_tasks();
+    EXECUTE FUNCTION count_dropped();
 CREATE TRIGGER added AFTER INSERT ON unique_keys REFERENCING NEW TABLE changed
     EXECUTE FUNCTION count_unique_keys();
 CREATE TRIGGER deleted AFTER DELETE ON unique_keys REFERENCING OLD TABLE changed

@@ -95,12 +95,46 @@ BEGIN
     END IF;
 END $$;
 
--- Stores new tasks as they are.
-CREATE FUNCTION append_plain(new tasks[]) RETURNS SETOF reply LANGUAGE plpgsql AS $$ BEGIN
-    INSERT INTO tasks
-    SELECT id, state, nextval('arrivals'), 0, owner, submitted, payload_size, attempts, started,
-        finished, priority, due, deadline, cancelling, queue, key, unique_key, payload, output
-    FROM unnest(new);
+-- A pause holds from its commit on, also for a host that has yet to hear of it. Its note is
+-- "LIMIT END", as daemon/registry/overrides.c writes it. A row says yes, so it can be inlined.
+CREATE FUNCTION may_claim(me bigint, queue text, now bigint) RETURNS SETOF integer
+STABLE LANGUAGE sql BEGIN ATOMIC
+    SELECT id FROM hosts WHERE id = me AND expires > statement_timestamp() AND NOT EXISTS (
+        SELECT FROM notes WHERE name = 'pause:' || queue
+            AND split_part(encode(value, 'escape'), ' ', 2)::bigint NOT BETWEEN 1 AND now);
+END;
+
+-- Stores new tasks as they are, but without claims in the `closed` queues. Returns how many.
+CREATE FUNCTION store(new tasks[], closed text[] DEFAULT '{}') RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE sums record; stored bigint := 0;
+BEGIN
+    FOR sums IN WITH added AS (
+        INSERT INTO tasks
+        SELECT id, state, nextval('arrivals'), CASE WHEN queue = ANY (closed) THEN 0 ELSE host END,
+            owner, submitted, payload_size, attempts, started, finished, priority, due, deadline,
+            cancelling, queue, key, unique_key, payload, output
+        FROM unnest(new) RETURNING queue, kind_of(state, key) AS kind, payload_size
+    ) SELECT queue, kind, count(*), sum(payload_size)::bigint FROM added GROUP BY queue, kind LOOP
+        stored := stored + tally(sums.queue, sums.kind, sums.count, sums.sum);
+    END LOOP;
+    RETURN stored;
+END $$;
+
+-- Tasks in `claiming` queues may come with a claim, which stands if it overtakes no stored task.
+CREATE FUNCTION append_plain(me bigint, now bigint, claiming text[], new tasks[])
+RETURNS SETOF reply LANGUAGE plpgsql AS $$
+DECLARE name text; closed text[] := '{}'; stored bigint;
+BEGIN
+    FOREACH name IN ARRAY claiming LOOP
+        PERFORM FROM may_claim(me, name, now)
+        WHERE NOT EXISTS (SELECT FROM tasks WHERE host = 0 AND queue = name AND state = 0);
+        IF NOT FOUND THEN closed := closed || name; END IF;
+    END LOOP;
+    stored := store(new, closed);
+    IF cardinality(closed) = 0 THEN RETURN; END IF;
+    RETURN QUERY SELECT ordinality, 'unclaimed', 0::bigint, NULL::tasks
+        FROM unnest(new) WITH ORDINALITY WHERE host <> 0 AND queue = ANY (closed);
 END $$;
 
 -- `refusal` is the answer for a task that turns out to be new, if the backlog has no room.
@@ -118,7 +152,7 @@ BEGIN
         END IF;
         IF refusal IS NOT NULL THEN RETURN NEXT say(refusal); RETURN; END IF;
         IF (first_of_key(t.queue, t.key)).id IS NOT NULL THEN t.state := 8; END IF;
-        PERFORM append_plain(ARRAY[t]);
+        PERFORM store(ARRAY[t]);
         IF t.unique_key IS NOT NULL THEN
             INSERT INTO unique_keys VALUES (t.queue, t.unique_key, t.id, payload_digest, 0);
         END IF;
@@ -126,22 +160,29 @@ BEGIN
     IF coalesce(stored_state, t.state) = 8 THEN RETURN NEXT say('behind key'); END IF;
 END $$;
 
--- Moves tasks to `finished`, and returns their ids. With `only_plain`, it passes over any that
--- needs more than that, or that another host than the outcome's has claimed.
-CREATE FUNCTION finish(outcomes outcome[], only_plain boolean) RETURNS bigint[]
+-- Moves tasks of one kind to `finished`, and returns their ids. With `only_plain`, it passes over
+-- any that needs more than that, or that another host than the outcome's has claimed.
+CREATE FUNCTION finish(outcomes outcome[], kind bigint, only_plain boolean) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
-DECLARE moved bigint[];
+DECLARE moved bigint[] := '{}'; sums record; counted bigint;
 BEGIN
     -- With = for BETWEEN, the planner walks all of `tasks` if that was empty at its last vacuum.
-    WITH gone AS (
+    FOR sums IN WITH gone AS (
         DELETE FROM tasks t USING unnest(outcomes) o
         WHERE t.id BETWEEN o.id AND o.id AND (NOT only_plain OR (t.state = 0 AND t.host = o.host
             AND t.cancelling = 0 AND t.key IS NULL AND t.unique_key IS NULL))
         RETURNING t.id, o.state, t.arrival, o.host, t.owner, t.submitted, t.payload_size,
             o.attempts, o.started, o.finished, t.priority, o.due, t.deadline, t.cancelling, t.queue,
             t.key, t.unique_key, CASE WHEN o.state <> 4 THEN t.payload END, o.output
-    ), kept AS (INSERT INTO finished SELECT * FROM gone RETURNING id)
-    SELECT coalesce(array_agg(id), '{}') INTO moved FROM kept;
+    ), kept AS (
+        INSERT INTO finished SELECT * FROM gone
+        RETURNING queue, state, id, payload_size, kept_size(key, unique_key, payload, output)
+    ) SELECT queue, state, array_agg(id) AS ids, sum(payload_size)::bigint AS payloads,
+        sum(kept_size)::bigint AS sizes FROM kept GROUP BY queue, state LOOP
+        counted := tally(sums.queue, kind, -cardinality(sums.ids), -sums.payloads);
+        counted := tally(sums.queue, sums.state, cardinality(sums.ids), sums.sizes);
+        moved := moved || sums.ids;
+    END LOOP;
     RETURN moved;
 END $$;
 
@@ -162,7 +203,7 @@ BEGIN
         UPDATE tasks SET (host, state, attempts, due, started, finished, output) =
             (0, o.state, o.attempts, o.due, o.started, o.finished, o.output) WHERE id = o.id;
     ELSE
-        PERFORM finish(ARRAY[o], false);
+        PERFORM finish(ARRAY[o], kind_of(t.state, t.key), false);
         IF o.state <> 4 THEN
             PERFORM free_unique_key(t);
         ELSIF t.unique_key IS NOT NULL THEN
@@ -175,7 +216,7 @@ END $$;
 
 CREATE FUNCTION succeed(me bigint, now bigint, outcomes outcome[]) RETURNS SETOF reply
 LANGUAGE plpgsql AS $$
-DECLARE moved bigint[] := finish(outcomes, true); o outcome; place bigint := 0;
+DECLARE moved bigint[] := finish(outcomes, 0, true); o outcome; place bigint := 0;
 BEGIN
     IF cardinality(moved) = cardinality(outcomes) THEN RETURN; END IF;
     FOREACH o IN ARRAY outcomes LOOP
@@ -195,6 +236,7 @@ BEGIN
         RETURN NEXT say('lost');
     ELSE
         DELETE FROM tasks WHERE id = wanted;
+        IF FOUND THEN PERFORM tally(t.queue, kind_of(t.state, t.key), -1, -t.payload_size); END IF;
         DELETE FROM finished WHERE id = wanted;
         PERFORM free_unique_key(t);
         RETURN QUERY SELECT * FROM pass_key_on(t, now);
@@ -228,15 +270,12 @@ LANGUAGE plpgsql AS $$ BEGIN
     IF FOUND THEN RETURN NEXT say('changed'); END IF;
 END $$;
 
--- A pause holds from its commit on, also for a host that has yet to hear of it. Its note is
--- "LIMIT END", as daemon/registry/overrides.c writes it. If there are `ids`, only those are taken.
+-- If there are `ids`, only those are taken. The tasks come in no order.
 CREATE FUNCTION claim(me bigint, name text, now bigint, reversed bigint, most bigint,
                       most_bytes bigint, ids bigint[]) RETURNS SETOF reply LANGUAGE plpgsql AS $$
 DECLARE places tid[]; sizes bigint[]; bytes bigint; taken integer;
 BEGIN
-    PERFORM FROM hosts WHERE id = me AND expires > clock_timestamp() AND NOT EXISTS (
-        SELECT FROM notes WHERE notes.name = 'pause:' || claim.name
-            AND split_part(encode(value, 'escape'), ' ', 2)::bigint NOT BETWEEN 1 AND now);
+    PERFORM FROM may_claim(me, name, now);
     IF NOT FOUND THEN RETURN; END IF;
     IF cardinality(ids) > 0 THEN
         SELECT array_agg(ctid), array_agg(payload_size), sum(payload_size)
@@ -263,10 +302,8 @@ BEGIN
         taken := taken - 1;
     END LOOP;
     -- Locked rows stay where they are.
-    RETURN QUERY WITH claimed AS (
-        UPDATE tasks t SET host = me FROM unnest(places[:taken]) WITH ORDINALITY AS c (place, turn)
-        WHERE t.ctid = c.place RETURNING t, turn)
-    SELECT 1::bigint, NULL::text, 0::bigint, t FROM claimed ORDER BY turn;
+    RETURN QUERY UPDATE tasks t SET host = me WHERE ctid = ANY (places[:taken])
+        RETURNING 1::bigint, NULL::text, arrival, t;
     IF taken < cardinality(places) THEN
         -- Another host may have skipped those that were locked here and then left.
         RETURN NEXT say('changed');

@@ -44,6 +44,8 @@ BEGIN
     SELECT id, state, nextval('arrivals'), 0, owner, submitted, payload_size, attempts, started,
         finished, priority, due, deadline, cancelling, queue, key, unique_key, payload, output
     FROM unnest(new) WHERE id > done AND state BETWEEN 4 AND 7;
+    PERFORM tally(queue, state, count(*), sum(kept_size(key, unique_key, payload, output))::bigint)
+    FROM unnest(new) WHERE id > done AND state BETWEEN 4 AND 7 GROUP BY queue, state;
     FOREACH t IN ARRAY new LOOP
         CONTINUE WHEN t.id <= done OR t.state BETWEEN 4 AND 7;
         IF t.key IS NOT NULL AND t.state <> 3 THEN
@@ -52,11 +54,11 @@ BEGIN
         END IF;
         plain := array_append(plain, t);
         IF t.key IS NOT NULL THEN
-            PERFORM append_plain(plain);
+            PERFORM store(plain);
             plain := '{}';
         END IF;
     END LOOP;
-    PERFORM append_plain(plain);
+    PERFORM store(plain);
     UPDATE imports SET through = greatest(done, (new[cardinality(new)]).id)
     WHERE fingerprint = print;
     NOTIFY executord;

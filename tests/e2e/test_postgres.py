@@ -93,6 +93,41 @@ def test_a_vacuum_of_the_empty_table_leads_to_no_full_scans(fleet):
     assert int(fleet.sql(f"SELECT seq_tup_read + idx_tup_fetch {statistics}")) < 10 * 1100
 
 
+def test_a_task_that_starts_at_once_is_stored_with_its_claim(fleet, gate):
+    a, = fleet.start(jobs(gate, core=2), **QUIET)
+    fleet.sql("CREATE TRIGGER trap AFTER UPDATE ON tasks FOR EACH ROW"  # it fails if it fires
+              " EXECUTE FUNCTION suppress_redundant_updates_trigger()")
+    a.main.pipeline([("SUBMIT", "jobs", n) for n in range(5)])
+    assert set(gate.take(2)) == {"0", "1"}
+    assert fleet.sql("SELECT array_agg(host <> 0 ORDER BY arrival) FROM tasks") == "{t,t,f,f,f}"
+
+
+@pytest.mark.parametrize("unheard", ["INSERT INTO notes VALUES ('pause:jobs', '0 0', 0)",
+                                     "UPDATE hosts SET expires = now()"])
+def test_a_submit_is_not_claimed_in_a_pause_or_after_the_lease(fleet, gate, unheard):
+    a, = fleet.start(jobs(gate), **QUIET)
+    fleet.sql(unheard)
+    a("SUBMIT", "jobs", "x")
+    assert fleet.sql("SELECT host FROM tasks") == "0"
+
+
+def test_many_producers_leave_exact_counts(fleet):
+    def produce(connection):
+        ids.extend([connection.send("SUBMIT", "upper", "x").read() for _ in range(100)])
+
+    a, = fleet.start({"upper": UPPER}, **QUIET)
+    ids = []
+    producers = [threading.Thread(target=produce, args=[a.connect()]) for _ in range(12)]
+    for producer in producers:
+        producer.start()
+    for producer in producers:
+        producer.join()
+    assert a.main.pipeline([("RESULT", task) for task in ids]) == [b"X"] * 1200
+    assert a.status("upper")["succeeded"] == 1200
+    assert fleet.sql("SELECT kind, sum(tasks), sum(bytes) FROM counts GROUP BY 1 ORDER BY 1"
+                     ).split() == ["0|0|0", f"4|1200|{1200 * 201}"]
+
+
 def test_keys_hold_across_hosts(fleet, gate):
     config = jobs(gate, core=2, retry={"attempts": 2, "backoff": "10ms"})
     a, b = fleet.start(config, config, **QUIET)

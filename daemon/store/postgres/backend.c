@@ -68,8 +68,7 @@ static bool try_once(struct postgres *db)
     calls_begin(db);
     for (struct unsaved_note *note = db->unsaved_notes; note; note = note->next)
         calls_add(db, &note->op);
-    for (struct store_op *op = batch->ops; op; op = op->next)
-        calls_add(db, op);
+    company_add_ops(db);
     calls_flush(db);
     bool wants_ids = batch->save_meta && batch->meta.reserved_ids > db->reserved_ids;
     size_t ids = 0;
@@ -90,6 +89,7 @@ static bool try_once(struct postgres *db)
         db->reserved_ids = next_number(&(struct fields){.result = link_result(&db->link, ids)});
     batch->meta.reserved_ids = db->reserved_ids;
     batch->meta_saved = batch->save_meta;
+    company_note_commit(db);
     return true;
 }
 

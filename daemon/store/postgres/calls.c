@@ -5,16 +5,6 @@
 #define MOST_HELD_BYTES (8 * MIB)
 #define CALL(function) "SELECT * FROM " function
 
-static bool has_keys(const struct task_record *task)
-{
-    return task->key || task->unique;
-}
-
-static bool is_plain_success(const struct store_op *op)
-{
-    return op->kind == STORE_SETTLE && op->task->state == TASK_SUCCEEDED && !has_keys(op->task);
-}
-
 static bool locks_its_queue(const struct store_op *op)
 {
     if (op->kind == STORE_APPEND)
@@ -29,7 +19,7 @@ void calls_begin(struct postgres *db)
 {
     buffer_consume(&db->calls, db->calls.size);
     buffer_consume(&db->called, db->called.size);
-    counts_expect_afresh(db);
+    db->tries++;
     struct buffer names = {0};
     for (struct store_op *op = db->batch->ops; op; op = op->next)
         if (locks_its_queue(op))
@@ -53,10 +43,12 @@ static void send_call(struct postgres *db, const char *text, struct parameters *
 static struct store_row row_to_send(const struct store_op *op)
 {
     struct store_row row = {*op->task, op->queue, NULL};
-    if (op->kind == STORE_APPEND)
+    if (op->kind == STORE_APPEND) {
         row.record.payload_size = blob_slice(op->task->payload).size;
-    else
+        row.record.claim = op->append.claim;
+    } else {
         row.record.payload = NULL;
+    }
     return row;
 }
 
@@ -66,32 +58,64 @@ static void put_host_and_time(const struct postgres *db, struct parameters *para
     put_number(parameters, db->batch->now_ms);
 }
 
-static void send_held(struct postgres *db, struct buffer *held, const char *text,
-                      struct parameters *parameters)
+/* Gives their claims to the appends that overtake none of the others, and lists their queues. */
+static void put_claiming_queues(const struct postgres *db, struct store_op *const *ops,
+                                size_t count, struct parameters *parameters)
+{
+    struct buffer names = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct shared_queue *queue = shared_queue_of(ops[i]->queue);
+        queue->waiting |= !ops[i]->append.wants_claim && ops[i]->task->state == TASK_QUEUED;
+        if (!ops[i]->append.wants_claim || queue->waiting)
+            continue;
+        ops[i]->append.claim = db->host;
+        if (!queue->claiming)
+            push(&names, &queue->public.name, sizeof(char *));
+        queue->claiming = true;
+    }
+    for (size_t i = 0; i < count; i++)
+        shared_queue_of(ops[i]->queue)->claiming = shared_queue_of(ops[i]->queue)->waiting = false;
+    put_texts(parameters, (const char **)names.data, names.size / sizeof(char *));
+    buffer_free(&names);
+}
+
+static void send_held(struct postgres *db, struct buffer *held, const char *text)
 {
     struct store_op **ops = (struct store_op **)held->data;
     size_t count = held->size / sizeof(struct store_op *);
+    struct parameters parameters = {0};
+    put_host_and_time(db, &parameters);
+    if (held == &db->appends)
+        put_claiming_queues(db, ops, count, &parameters);
     struct store_row *rows = NEW_ARRAY(struct store_row, count);
     for (size_t i = 0; i < count; i++)
         rows[i] = row_to_send(ops[i]);
     if (held == &db->appends)
-        put_tasks(parameters, db->link.task_type, rows, count);
+        put_tasks(&parameters, db->link.task_type, rows, count);
     else
-        put_outcomes(parameters, db->link.outcome_type, rows, count);
-    send_call(db, text, parameters, ops, count);
+        put_outcomes(&parameters, db->link.outcome_type, rows, count);
+    send_call(db, text, &parameters, ops, count);
     free(rows);
     buffer_consume(held, held->size);
 }
 
+static void send_successes(struct postgres *db)
+{
+    if (db->successes.size)
+        send_held(db, &db->successes, CALL("succeed($1, $2, $3)"));
+}
+
+void calls_start_successes(struct postgres *db)
+{
+    send_successes(db);
+    link_flush(&db->link);
+}
+
 void calls_flush(struct postgres *db)
 {
-    struct parameters parameters = {0};
     if (db->appends.size)
-        send_held(db, &db->appends, CALL("append_plain($1)"), &parameters);
-    if (db->successes.size) {
-        put_host_and_time(db, &parameters);
-        send_held(db, &db->successes, CALL("succeed($1, $2, $3)"), &parameters);
-    }
+        send_held(db, &db->appends, CALL("append_plain($1, $2, $3, $4)"));
+    send_successes(db);
     db->held_bytes = 0;
 }
 
@@ -114,8 +138,9 @@ static void put_task_and_digest(struct parameters *parameters, const struct stor
 
 static void add_append(struct postgres *db, struct store_op *op)
 {
-    struct store_counts *counts = &shared_queue_of(op->queue)->expected;
+    struct store_counts *counts = counts_expected(db, op->queue);
     enum store_status verdict = backlog_verdict(counts, op);
+    op->append.claim = 0;
     if (verdict == STORE_OK) {
         counts->ready++;
         counts->backlog_bytes += blob_slice(op->task->payload).size;

@@ -182,6 +182,12 @@ size_t link_send(struct link *link, const char *text, struct parameters *paramet
     return link->sent++;
 }
 
+void link_flush(struct link *link)
+{
+    if (link->connection)
+        check(link, PQflush(link->connection) >= 0);
+}
+
 /* Every statement that is sent returns rows, which tells its result from that of preparing it. */
 bool link_commit(struct link *link)
 {

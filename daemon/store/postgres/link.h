@@ -28,6 +28,8 @@ void link_fail(struct link *link, const char *format, ...) PRINTF_LIKE(2);
 /* Statements are prepared once and found again by the address of `text`. `parameters` may be NULL.
  * Returns the index that its result will have. */
 size_t link_send(struct link *link, const char *text, struct parameters *parameters);
+/* Lets the server begin on what has been sent. */
+void link_flush(struct link *link);
 bool link_commit(struct link *link);
 /* Valid until the next commit. */
 const PGresult *link_result(const struct link *link, size_t index);

@@ -26,11 +26,13 @@ void queue_free(struct store_queue *queue)
     free(shared_queue_of(queue));
 }
 
-void counts_expect_afresh(struct postgres *db)
+struct store_counts *counts_expected(const struct postgres *db, struct store_queue *queue)
 {
-    for (struct store_op *op = db->batch->ops; op; op = op->next)
-        if (op->kind == STORE_APPEND)
-            shared_queue_of(op->queue)->expected = shared_queue_of(op->queue)->read;
+    struct shared_queue *shared = shared_queue_of(queue);
+    if (shared->expected_in != db->tries)
+        shared->expected = shared->read;
+    shared->expected_in = db->tries;
+    return &shared->expected;
 }
 
 size_t counts_send(struct postgres *db)

@@ -8,6 +8,12 @@ struct reply {
     struct fields task;
 };
 
+/* Freed as its first member. */
+struct ranked_row {
+    struct store_row row;
+    int64_t arrival; /* only of one that was claimed */
+};
+
 static bool says(const struct reply *reply, const char *word)
 {
     return strcmp(reply->word, word) == 0;
@@ -38,7 +44,9 @@ static bool take_status(const struct reply *reply)
 /* Prepends it. */
 static void take_row(struct postgres *db, struct reply *reply, struct store_row **rows)
 {
-    struct store_row *row = NEW(struct store_row);
+    struct ranked_row *ranked = NEW(struct ranked_row);
+    ranked->arrival = reply->number;
+    struct store_row *row = &ranked->row;
     struct task_record *task = &row->record;
     char *queue = next_task(&reply->task, task);
     row->queue = queue_named(db, queue);
@@ -97,6 +105,8 @@ static void take_word(struct postgres *db, struct reply *reply)
     struct store_op *op = reply->op;
     if (says(reply, "changed")) {
         db->changed = true;
+    } else if (says(reply, "unclaimed")) {
+        op->append.claim = 0;
     } else if (op->kind == STORE_APPEND) {
         op->append.behind_key = true;
     } else if (op->kind == STORE_FETCH) {
@@ -153,6 +163,24 @@ static void reverse(struct store_row **rows)
     }
 }
 
+static int compare_ranks(struct store_row *a, struct store_row *b)
+{
+    if (a->record.priority != b->record.priority)
+        return a->record.priority > b->record.priority ? -1 : 1;
+    int64_t first = CONTAINER_OF(a, struct ranked_row, row)->arrival;
+    return first < CONTAINER_OF(b, struct ranked_row, row)->arrival ? -1 : 1;
+}
+
+static void put_in_order(struct store_op *op)
+{
+    if (op->kind == STORE_FETCH)
+        LL_SORT(op->rows, compare_ranks);
+    if (op->kind != STORE_FETCH || op->fetch.reversed)
+        reverse(&op->rows);
+    if (op->kind == STORE_SWEEP)
+        reverse(&op->sweep.overdue);
+}
+
 static bool is_news_to_others(const struct store_op *op)
 {
     switch (op->kind) {
@@ -179,9 +207,8 @@ void replies_take(struct postgres *db)
     for (size_t i = 0; i < db->calls.size / sizeof *calls; i++)
         take_call(db, &calls[i]);
     for (struct store_op *op = db->batch->ops; op; op = op->next) {
-        reverse(&op->rows);
-        if (op->kind == STORE_SWEEP)
-            reverse(&op->sweep.overdue);
+        put_in_order(op);
+        db->claimed_since_vacuum += op->kind == STORE_APPEND && op->append.claim;
         db->changed |= is_news_to_others(op);
     }
 }

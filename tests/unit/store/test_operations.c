@@ -1,3 +1,4 @@
+#include "daemon/store/lease.h"
 #include "tests/unit/store/harness.h"
 #include "tests/unit/store/shim.h"
 
@@ -289,6 +290,39 @@ static void ids_rise_past_blocks_and_restarts(void **state)
     assert_true(store_next_id(h->store) > last + 1);
 }
 
+static struct store_op *claiming_op(struct harness *h, const char *queue)
+{
+    struct store_op *op = task_op(h, STORE_APPEND, new_task(h, "x"));
+    op->queue = store_queue(h->store, queue);
+    op->append.wants_claim = true;
+    return op;
+}
+
+static void an_append_is_claimed_only_if_it_overtakes_nothing(void **state)
+{
+    struct harness *h = *state;
+    const char *name = h->queue->name;
+    uint32_t host = h->url ? lease_id(store_lease(h->store)) : 0;
+    submit(h, task_op(h, STORE_APPEND, delayed(new_task(h, "later"), FUTURE_MS)));
+    struct store_op *first = submit(h, claiming_op(h, name));
+    struct store_op *plain = submit(h, task_op(h, STORE_APPEND, new_task(h, "x")));
+    struct store_op *same_batch = run_ok(h, claiming_op(h, name));
+    struct store_op *elsewhere = submit(h, claiming_op(h, "other"));
+    struct store_op *next_batch = run_ok(h, claiming_op(h, name));
+    assert_int_equal(first->append.claim, host);
+    assert_int_equal(elsewhere->append.claim, host);
+    assert_int_equal(same_batch->append.claim, 0);
+    assert_int_equal(next_batch->append.claim, 0);
+    assert_int_equal(h->queue->counts.ready, 4);
+
+    struct store_op *fetch = fetch_op(h, 10);
+    fetch->fetch.keep_only = NULL;
+    struct store_row *rows = run_ok(h, fetch)->rows;
+    assert_ids(h->url ? rows : rows->next, plain->task->id, same_batch->task->id,
+               next_batch->task->id);
+    assert_int_equal(run_ok(h, claiming_op(h, name))->append.claim, host);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -300,6 +334,7 @@ int main(void)
         STORE_TEST(a_unique_key_outlasts_keep_bytes_but_not_keep),
         STORE_TEST(a_duplicate_queues_a_failed_task_again),
         STORE_TEST(a_fetch_stops_at_its_bytes),
+        STORE_TEST(an_append_is_claimed_only_if_it_overtakes_nothing),
         STORE_TEST(a_release_loads_only_so_many_payloads),
         STORE_TEST(notes_are_replaced_and_deleted),
         STORE_TEST(a_queue_is_stored_with_its_first_task),
