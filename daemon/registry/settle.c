@@ -94,6 +94,13 @@ static void outcome_written(struct store_op *op)
     visits_resume(visits);
 }
 
+static bool holds_nothing_up(const struct task *task)
+{
+    const struct registry *registry = task->executor->registry;
+    return task->record.state == TASK_SUCCEEDED && !task->record.key && !task->purged &&
+           !registry->fleet && !waits_include(registry, task->record.id);
+}
+
 static void write_outcome(struct task *task)
 {
     task->op = (struct store_op){
@@ -104,7 +111,10 @@ static void write_outcome(struct task *task)
         .id = task->record.id,
         .settle.was_ready = task->loaded && !task->unwritten,
     };
-    store_submit(task->executor->registry->store, &task->op);
+    if (holds_nothing_up(task))
+        store_submit_unhurried(task->executor->registry->store, &task->op);
+    else
+        store_submit(task->executor->registry->store, &task->op);
 }
 
 void task_settle(struct task *task)

@@ -104,6 +104,11 @@ void waits_list_absent(const struct registry *registry, struct store_ids *ids,
     }
 }
 
+bool waits_include(const struct registry *registry, uint64_t id)
+{
+    return find_group(registry, id);
+}
+
 bool waits_include_parent(const struct registry *registry, uint64_t id)
 {
     const struct wait_group *group = find_group(registry, id);
@@ -250,6 +255,8 @@ static void wait_for(const struct visit *visit, struct sighting *sighting)
     } else {
         struct wait *wait = add_wait(request, &sighting->view, kind);
         wait->attempts = terms->attempts;
+        if (sighting->task && sighting->task->place == PLACE_SETTLING)
+            store_hurry(visit->registry->store);
         timer_set(visit->registry->loop, &wait->timeout, terms->until_ns);
         request->set_load(request, 0);
         begin(wait, terms->parent);

@@ -36,6 +36,7 @@ void waits_follow_submit(struct request *request, const struct task_view *view, 
 void waits_notify(const struct task_view *view);
 /* The task is no longer in the store. */
 void waits_notify_gone(struct registry *registry, uint64_t id);
+bool waits_include(const struct registry *registry, uint64_t id);
 /* Whether a running task waits for that one. */
 bool waits_include_parent(const struct registry *registry, uint64_t id);
 /* The awaited tasks that are not in memory, and the attempts past which each is news. The lists

@@ -17,6 +17,7 @@
 #define PROBE_INTERVAL SECOND
 /* Operations that are worth starting on while the loop reads the rest of a pipeline. */
 #define EARLY_HAND_OVER 32
+#define LONGEST_WAIT_FOR_COMPANY (2 * MILLISECOND)
 
 struct named_queue {
     struct store_queue *queue;
@@ -35,6 +36,7 @@ struct store {
     struct op_list submitted;
     size_t submitted_count;
     struct loop_call hand_over;
+    struct timer company; /* for operations that are in no hurry */
     size_t outstanding; /* operations and backups */
     uint64_t last_id;
     bool meta_wanted, meta_under_way;
@@ -116,6 +118,12 @@ static void hand_over(struct loop_call *call)
     }
     store->submitted = (struct op_list){0};
     store->submitted_count = 0;
+    timer_set(store->loop, &store->company, NEVER);
+}
+
+static void give_up_on_company(struct timer *timer)
+{
+    store_hurry(CONTAINER_OF(timer, struct store, company));
 }
 
 static void probe(struct timer *timer)
@@ -213,17 +221,35 @@ static void complete_batch(void *context, struct batch *batch)
     }
 }
 
-void store_submit(struct store *store, struct store_op *op)
+static void add_op(struct store *store, struct store_op *op)
 {
     op->next = NULL;
     if (store->submitted_count++ == EARLY_HAND_OVER && store->backend.functions->takes_latecomers) {
         committer_hand_over_early(store->committer, store->submitted);
         store->submitted = (struct op_list){0};
         store->submitted_count = 1;
+        loop_defer(store->loop, &store->hand_over);
     }
     op_list_join(&store->submitted, (struct op_list){op, op});
     store->outstanding++;
-    loop_defer(store->loop, &store->hand_over);
+}
+
+void store_submit(struct store *store, struct store_op *op)
+{
+    add_op(store, op);
+    store_hurry(store);
+}
+
+void store_submit_unhurried(struct store *store, struct store_op *op)
+{
+    add_op(store, op);
+    timer_advance(store->loop, &store->company, loop_now(store->loop) + LONGEST_WAIT_FOR_COMPANY);
+}
+
+void store_hurry(struct store *store)
+{
+    if (store->submitted.first)
+        loop_defer(store->loop, &store->hand_over);
 }
 
 bool store_idle(const struct store *store)
@@ -384,6 +410,7 @@ static struct store *store_new(struct loop *loop)
     struct store *store = NEW(struct store);
     store->loop = loop;
     store->hand_over.run = hand_over;
+    store->company.fire = give_up_on_company;
     store->probe.fire = probe;
     store->clock_jump = (struct watch){.ready = clock_jumped, .fd = -1};
     return store;

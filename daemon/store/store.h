@@ -229,6 +229,10 @@ bool store_idle(const struct store *store);
 
 /* The operation is handed over, together with its neighbours, before the loop next waits. */
 void store_submit(struct store *store, struct store_op *op);
+/* For one that nobody waits on. It shares the sync of the next that comes within 2 ms. */
+void store_submit_unhurried(struct store *store, struct store_op *op);
+/* Someone may now be waiting on such an operation. */
+void store_hurry(struct store *store);
 void store_rows_free(struct store_row *rows);
 void store_notes_free(struct note *notes);
 /* Names the cause of the latest STORE_DISK_FULL or STORE_ERROR, and the file or disk. NULL while
