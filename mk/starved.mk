@@ -1,6 +1,6 @@
 # The program through which tests/e2e/test_allocation.py makes the library's allocations fail.
-STARVED_CALLS := malloc calloc realloc strdup strndup asprintf vasprintf fopen socket eventfd \
-                 pthread_create
+STARVED_CALLS := malloc calloc realloc aligned_alloc strdup strndup asprintf vasprintf fopen \
+                 socket eventfd pthread_create
 
 test-programs: $(BUILD)/tests/e2e/starved
 

@@ -19,7 +19,7 @@ static void poll_for_work(struct pool *pool)
 
     bool paid = pool_poll(&pool->work_handed);
 
-    pool_lock(pool);
+    pool_acquire(&pool->lock);
     pool->polling = false;
     pool_poller_learn(&pool->poller, paid);
 }
@@ -34,7 +34,7 @@ static void sleep_until(struct pool *pool, int64_t deadline_ns)
     struct timespec deadline = clock_timespec(deadline_ns);
     bool posted = sem_clockwait(&self.wake_up, CLOCK_MONOTONIC, &deadline) == 0;
 
-    pool_lock(pool);
+    pool_acquire(&pool->lock);
     if (self.chosen) {
         /* The semaphore has to outlive a post that is still on its way. */
         while (!posted)

@@ -15,9 +15,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* Two lines, since processors fetch them in pairs. */
-#define POOL_CACHE_SPAN 128
-
 enum pool_phase {
     POOL_OPEN,
     POOL_DRAINING,
@@ -29,7 +26,8 @@ struct pool {
     struct pool_mutex lock;
     enum pool_phase phase;
     bool gate_closed;
-    bool inbox_open; /* a copy, outside the cache line that submitters write */
+    bool inbox_open;          /* a copy, outside the cache line that submitters write */
+    uint64_t inbox_opened_at; /* its position then; tasks since have yet to be numbered */
     uint64_t last_sequence;
     struct pool_task *handed;
     struct pool_state state;
@@ -56,9 +54,7 @@ struct pool {
     char name[16];
     struct pool_hooks hooks;
 
-    char before_inbox[POOL_CACHE_SPAN];
     struct pool_inbox inbox;
-    char after_inbox[POOL_CACHE_SPAN];
 };
 
 /* lock.c */
@@ -67,7 +63,7 @@ struct pool {
 static inline void pool_close_inbox(struct pool *pool)
 {
     if (pool->inbox_open)
-        pool_inbox_collect(pool, true);
+        pool_inbox_close(pool);
 }
 
 static inline void pool_lock(struct pool *pool)

@@ -26,18 +26,3 @@ static inline void pool_line_append(struct pool_line *line, struct pool_task *ta
     task->in_line = true;
     DL_APPEND(line->tasks, task);
 }
-
-/* An empty line for the tasks that arrive next. Nothing may arrive at `line` meanwhile. */
-static inline struct pool_line pool_line_continuation(const struct pool_line *line)
-{
-    return (struct pool_line){NULL, line->arrivals, line->latest_ready_ns};
-}
-
-/* Empties the continuation, which stays one. */
-static inline void pool_line_join(struct pool_line *line, struct pool_line *continuation)
-{
-    DL_CONCAT(line->tasks, continuation->tasks);
-    continuation->tasks = NULL;
-    line->arrivals = continuation->arrivals;
-    line->latest_ready_ns = continuation->latest_ready_ns;
-}

@@ -5,6 +5,7 @@
 #include "pool/poller.h"
 
 #include <linux/futex.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,6 +15,8 @@
 #define PATIENCE_NS (40 * MICROSECOND)
 /* Collisions that are no further apart than this come from a stream of tasks. */
 #define CROWDED_NS (2 * MICROSECOND)
+/* A backoff this long is worth a system call. */
+#define YIELDING_BACKOFF_NS (MICROSECOND / 2)
 
 static void sleep_to_acquire(struct pool_mutex *mutex)
 {
@@ -32,31 +35,33 @@ static int64_t longer(int64_t backoff_ns)
     return MIN(2 * backoff_ns, LAST_BACKOFF_NS);
 }
 
-/* Returns the time of the last try. */
-static int64_t back_off_to_acquire(struct pool_mutex *mutex, int64_t now_ns, int64_t backoff_ns)
+void pool_acquire_contended(struct pool_mutex *mutex)
 {
+    int64_t now_ns = clock_now_ns(), backoff_ns = FIRST_BACKOFF_NS;
     for (int64_t give_up_ns = now_ns + PATIENCE_NS; now_ns < give_up_ns;) {
         now_ns = pool_spin_until(now_ns + backoff_ns);
         if (pool_try_acquire(mutex))
-            return now_ns;
+            return;
         backoff_ns = longer(backoff_ns);
     }
     sleep_to_acquire(mutex);
-    return now_ns;
 }
 
-void pool_acquire_contended(struct pool_mutex *mutex)
+void pool_give_way(void)
 {
-    back_off_to_acquire(mutex, clock_now_ns(), FIRST_BACKOFF_NS);
+    static _Thread_local int64_t backoff_ns, returned_ns;
+    int64_t now_ns = clock_now_ns();
+    bool crowded = now_ns - returned_ns < CROWDED_NS + backoff_ns;
+    backoff_ns = crowded ? longer(backoff_ns) : FIRST_BACKOFF_NS;
+    if (backoff_ns >= YIELDING_BACKOFF_NS)
+        sched_yield();
+    returned_ns = pool_spin_until(now_ns + backoff_ns);
 }
 
 void pool_acquire_crowded(struct pool_mutex *mutex)
 {
-    static _Thread_local int64_t backoff_ns, acquired_ns;
-    int64_t now_ns = clock_now_ns();
-    bool crowded = now_ns - acquired_ns < CROWDED_NS + backoff_ns;
-    backoff_ns = crowded ? longer(backoff_ns) : FIRST_BACKOFF_NS;
-    acquired_ns = back_off_to_acquire(mutex, now_ns, backoff_ns);
+    pool_give_way();
+    pool_acquire(mutex);
 }
 
 bool pool_condition_wait(struct pool_condition *condition, struct pool_mutex *mutex,

@@ -20,6 +20,10 @@ struct pool_mutex {
     atomic_int state;
 };
 
+/* After a collision in a step that each task of a stream takes. The more often a thread collides,
+ * the longer it stays away, and other threads may have its processor meanwhile. */
+void pool_give_way(void);
+
 /* The slow parts of the functions below. */
 void pool_acquire_contended(struct pool_mutex *mutex);
 void pool_acquire_crowded(struct pool_mutex *mutex);
@@ -38,7 +42,7 @@ static inline void pool_acquire(struct pool_mutex *mutex)
         pool_acquire_contended(mutex);
 }
 
-/* For a step that each task of a stream takes: the more often it collides, the longer it waits. */
+/* For a step that each task of a stream takes. */
 static inline void pool_acquire_in_turn(struct pool_mutex *mutex)
 {
     if (!pool_try_acquire(mutex))

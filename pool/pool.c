@@ -11,7 +11,7 @@ int pool_create(const char *name, const struct pool_settings *settings,
 {
     if (!hooks->run || settings->max == 0 || settings->core > settings->max)
         return -EINVAL;
-    struct pool *created = malloc(sizeof *created);
+    struct pool *created = aligned_alloc(alignof(struct pool), sizeof *created);
     if (!created)
         return -ENOMEM;
     *created = (struct pool){
@@ -148,5 +148,6 @@ void pool_destroy(struct pool *pool)
         continue;
     await_last_use(pool);
     pool_condition_destroy(&pool->ending);
+    pool_inbox_free(&pool->inbox);
     free(pool);
 }

@@ -1,7 +1,7 @@
 /* A thread pool with the admission rule of Java's ThreadPoolExecutor: below core, start a thread;
  * otherwise queue; on a full queue, start a thread up to max; otherwise reject.
  *
- * Every function may be called from any thread, and no hook runs with the pool's lock held.
+ * Every function may be called from any thread, and pool_hooks run with no lock held.
  * An accepted task either runs, or is handed back by exactly one call. Times are monotonic. */
 #pragma once
 
@@ -31,12 +31,40 @@ struct pool_task {
     bool urgent;           /* goes ahead of the whole queue and is never evicted */
     bool ages_in_turn;     /* counts as no older than any task that queued before it */
 
-    /* The rest belongs to the pool. A task in line uses nothing past by_age.key. */
+    /* The rest belongs to the pool. */
     bool in_line;
     struct pool_task *prev, *next;
     struct pool_queue *queue; /* NULL unless it is queued */
     struct pool_task *ahead;  /* one that may run soon after it, or may be gone: only to prefetch */
     struct pool_node by_age, by_rank;
+};
+
+/* A task in line uses only its first bytes. */
+#define POOL_TASK_IN_LINE_BYTES offsetof(struct pool_task, by_age.in_tree)
+
+#define POOL_NOTE_WORDS 8
+
+/* What pool_append() queues, by value. Without a `task`, the owner's words are all there is. */
+union pool_note {
+    struct {
+        struct pool_task *task;
+        size_t bytes;
+        int64_t ready_ns; /* not 0 */
+        uintptr_t owner[POOL_NOTE_WORDS - 3];
+    };
+    uintptr_t words[POOL_NOTE_WORDS];
+};
+
+/* For an owner that calls pool_append(). A note stays one until it runs, unless another call needs
+ * it in the queue proper. That call cannot fail, so the owner sets records aside beforehand. The
+ * last two hooks run on any thread, one at a time, with a lock of the pool held. */
+struct pool_note_hooks {
+    /* Takes the place of both `run` and `done`. */
+    void (*run)(void *context, void *thread, const union pool_note *note);
+    /* Sets aside records for this many notes in all. Returns for how many it has. */
+    uint64_t (*reserve)(void *context, uint64_t notes);
+    /* Turns a note into one of those records. The pool sets every field of the pool_task. */
+    struct pool_task *(*record)(void *context, const union pool_note *note);
 };
 
 /* All run on a pool thread, which has every signal blocked. Only `run` is required. */
@@ -54,6 +82,7 @@ struct pool_hooks {
     /* Once, after a shutdown, when the last thread has run thread_stop; if there was none, inside
      * the call that left the pool shut down and empty. pool_destroy() then returns promptly. */
     void (*terminated)(void *context);
+    struct pool_note_hooks notes;
 };
 
 enum pool_admission {
@@ -92,6 +121,12 @@ struct pool_figures pool_figures(struct pool *pool);
  * linked by `next`. */
 enum pool_admission pool_submit(struct pool *pool, struct pool_task *task, bool may_block,
                                 struct pool_task **evicted);
+
+/* A short cut for a stream of tasks that age in turn, and have no rank and no other flag. Returns
+ * false unless the task is sure to be queued; pool_submit() then decides. */
+bool pool_append(struct pool *pool, const union pool_note *note);
+/* Gives back the memory that the short cut uses, if the pool is idle. */
+void pool_trim(struct pool *pool);
 
 /* Nothing in the pool keeps time for grow_after. Call this after queueing, pool_configure() or
  * opening the gate, and again by the time it returns (INT64_MAX: not needed). It also retries a

@@ -125,8 +125,6 @@ enum pool_admission pool_submit(struct pool *pool, struct pool_task *task, bool 
 {
     *evicted = NULL;
     bool plain = pool_task_is_plain(task);
-    if (plain && pool_inbox_put(pool, task))
-        return POOL_QUEUED;
     pool_lock(pool);
     enum pool_admission admission = admit(pool, task, 0);
     if (admission == POOL_QUEUED && plain)

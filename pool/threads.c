@@ -1,16 +1,19 @@
 /* The life of a pool thread. It holds the lock except while it waits or calls a hook. */
 #include "pool/internal.h"
 
+#include <sched.h>
 #include <utlist.h>
 
 #include "common/threads.h"
 
 #define REFILL_EVERY_NS (5 * MICROSECOND)
+#define STREAM_NOTES 64
 
 struct worker {
     struct pool *pool;
     void *state; /* from thread_start */
     uint64_t refreshes;
+    struct pool_window window;
     int64_t next_refill_ns;
     bool retired; /* no longer counted in state.threads */
 };
@@ -41,9 +44,16 @@ static bool only_inbox_has_tasks(const struct pool *pool)
     return pool->inbox_open && !pool->queue.line.tasks;
 }
 
+static bool may_go_on(const struct worker *worker)
+{
+    const struct pool *pool = worker->pool;
+    return pool->state.threads <= pool->state.settings.max && !pool->gate_closed &&
+           !needs_refresh(worker);
+}
+
 /* A thread that ran tasks as fast as they came would fetch them one by one from the submitter's
  * cache, which slows both. So it lets a few gather. */
-static void refill_queue(struct worker *worker)
+static bool take_from_inbox(struct worker *worker, union pool_note *next)
 {
     struct pool *pool = worker->pool;
     int64_t now_ns = clock_now_ns();
@@ -53,43 +63,66 @@ static void refill_queue(struct worker *worker)
         pool_acquire(&pool->lock);
     }
     worker->next_refill_ns = now_ns + REFILL_EVERY_NS;
-    if (only_inbox_has_tasks(pool))
-        pool_inbox_collect(pool, false);
+    if (!only_inbox_has_tasks(pool) || !may_go_on(worker))
+        return false;
+    worker->window = pool_inbox_window(&pool->inbox);
+    return pool_inbox_take(&pool->inbox, worker->window, next);
 }
 
-/* After a task: returns the next from the queue, or counts the thread as free. It leaves handed
+/* After a task: takes the next from the queue, or counts the thread as free. It leaves handed
  * tasks alone, since another thread can start them while this one is in `done`. */
-static struct pool_task *follow_on(struct worker *worker)
+static bool follow_on(struct worker *worker, union pool_note *next)
 {
     struct pool *pool = worker->pool;
-    if (only_inbox_has_tasks(pool))
-        refill_queue(worker);
+    if (only_inbox_has_tasks(pool) && take_from_inbox(worker, next))
+        return true;
+    if (pool_queued(&pool->state) == 0 || !may_go_on(worker))
+        pool_close_inbox(pool);
+    if (pool_queued(&pool->state) > 0 && may_go_on(worker)) {
+        next->task = pool_dequeue(pool, pool_head(pool));
+        return true;
+    }
     if (pool->state.threads > pool->state.settings.max)
         retire(worker);
-    else if (pool_queued(&pool->state) > 0 && !pool->gate_closed && !needs_refresh(worker))
-        return pool_dequeue(pool, pool_head(pool));
-    pool_close_inbox(pool);
     pool->state.active--;
     pool_dispatch(pool);
-    return NULL;
+    return false;
+}
+
+static inline bool take_next(struct worker *worker, union pool_note *next)
+{
+    struct pool *pool = worker->pool;
+    if (pool_inbox_take(&pool->inbox, worker->window, next))
+        return true;
+    pool_acquire_in_turn(&pool->lock);
+    bool taken = follow_on(worker, next);
+    pool_publish(pool);
+    return taken;
 }
 
 static void run_tasks(struct worker *worker)
 {
     struct pool *pool = worker->pool;
-    struct pool_task *task = pool->handed;
-    DL_DELETE(pool->handed, task);
+    const struct pool_hooks *hooks = &pool->hooks;
+    union pool_note note = {.task = pool->handed};
+    DL_DELETE(pool->handed, note.task);
     pool_publish(pool);
-    while (task) {
-        pool->hooks.run(pool->hooks.context, worker->state, task);
-        pool_acquire_in_turn(&pool->lock);
-        struct pool_task *next = follow_on(worker);
-        pool_publish(pool);
-        if (pool->hooks.done)
-            pool->hooks.done(pool->hooks.context, task);
-        task = next;
+    uint64_t notes = 0;
+    for (bool taken = true; taken;) {
+        struct pool_task *task = note.task;
+        notes += !task;
+        if (task)
+            hooks->run(hooks->context, worker->state, task);
+        else
+            hooks->notes.run(hooks->context, worker->state, &note);
+        taken = take_next(worker, &note);
+        if (task && hooks->done)
+            hooks->done(hooks->context, task);
     }
-    pool_lock(pool);
+    /* A stream often dries up only because this thread took its submitter's processor. */
+    if (notes >= STREAM_NOTES)
+        sched_yield();
+    pool_acquire(&pool->lock);
 }
 
 static void wait_or_retire(struct worker *worker, int64_t *idle_since_ns)

@@ -27,6 +27,7 @@ void instance_configure(executor_pool *pool, const struct settings *settings)
     pool->by_priority = settings->pool.order == POOL_PRIORITY;
     pool->timeout_ns = settings->timeout_ns;
     pool->queue_timeout_ns = settings->queue_timeout_ns;
+    pool->limited = MIN(settings->timeout_ns, settings->queue_timeout_ns) != NEVER;
     pthread_mutex_lock(&pool->lock);
     pool->settings = settings->pool;
     pool_configure(pool->inner, &settings->pool);

@@ -10,36 +10,43 @@
 #include "client/embedded/tally.h"
 #include "common/clock.h"
 #include "pool/pool.h"
+#include "pool/prefetch.h"
 
-/* What a plain task uses comes first, so that it touches few cache lines. */
-struct task {
+#include <assert.h>
+
+/* A job with no future and no deadline needs no more than this, which fits in a note. */
+struct __attribute__((may_alias)) work {
     int (*run)(void *argument);
     void *argument;
     void (*done)(void *argument, enum executor_code outcome);
     void (*release)(void *argument);
+    uintptr_t wait_weight; /* 0 unless its wait is timed */
+};
+
+static_assert(sizeof(struct work) == sizeof((union pool_note){0}.owner), "a note holds the work");
+
+/* What every task uses comes first, so that it touches few cache lines. */
+struct task {
+    struct work work;
     executor_future *future; /* or NULL */
     int64_t deadline_ns;
-    uint32_t wait_weight; /* 0 unless its wait is timed */
     struct pool_task queued;
     struct pool_node by_deadline; /* in `deadlines` until it starts or ends, if it has one */
 };
 
-static inline void prefetch_to_write(const void *address)
+/* Leaves the rest of `queued` as it is. */
+static inline void task_from_note(struct task *task, const union pool_note *note)
 {
-#ifdef __x86_64__
-    /* Unless it is told of a later processor, the compiler would fetch the line only to read. */
-    __asm__ volatile("prefetchw (%0)" : : "r"(address));
-#else
-    __builtin_prefetch(address, 1);
-#endif
+    task->work = *(const struct work *)note->owner;
+    task->future = NULL;
+    task->deadline_ns = NEVER;
+    task->queued.bytes = note->bytes;
+    task->queued.ready_ns = note->ready_ns;
 }
 
 static inline void task_prefetch(const struct task *task)
 {
-    const size_t used = offsetof(struct task, queued.by_age.in_tree), cache_line = 64;
-    for (size_t offset = 0; offset < used; offset += cache_line)
-        prefetch_to_write((const char *)task + offset);
-    prefetch_to_write((const char *)task + used - 1);
+    prefetch_span(task, offsetof(struct task, queued) + POOL_TASK_IN_LINE_BYTES);
 }
 
 struct ending {
@@ -63,13 +70,14 @@ struct executor_future {
     atomic_bool complete; /* last, so that watching it does not slow the writes above */
 };
 
-/* A stretch of a thread's time inside a pool: a pool thread's life, a task, or a visit. */
+/* A stretch of a thread's time inside a pool: a pool thread's life, or a visit. */
 struct frame {
     executor_pool *pool;
     struct frame *outer;
-    struct task *task; /* if this frame runs its function */
-    int64_t budget_end_ns;
+    bool running; /* a task's function, which the rest is about */
     bool saw_stop;
+    executor_future *future;
+    int64_t budget_end_ns;
 };
 
 struct worker {
@@ -87,8 +95,10 @@ struct spares {
     pthread_mutex_t lock; /* no other is taken while it is held */
     struct batch *shelf;  /* full batches, the latest first */
     size_t count;
-    size_t unused; /* the least that `count` has been since the last trim */
+    size_t reserved; /* how many of them are set aside for notes */
+    size_t unused;   /* the least that the rest has been since the last trim */
     int64_t next_trim_ns;
+    struct batch *drawn; /* from the reserve; under the inner pool's lock */
 };
 
 struct executor_pool {
@@ -100,6 +110,7 @@ struct executor_pool {
     /* What tasks read without a lock. */
     atomic_bool by_priority;
     atomic_bool stopped;
+    atomic_bool limited; /* by either of the next two */
     _Atomic int64_t timeout_ns;
     _Atomic int64_t queue_timeout_ns;
     _Atomic int64_t patience_ns; /* how long after queueing a task the timers must run */
@@ -150,15 +161,20 @@ void visit_end(struct frame *frame);
 /* A task that is in no queue, with stale fields; or NULL. */
 struct task *task_allocate(executor_pool *pool);
 void task_free(executor_pool *pool, struct task *task);
+/* For the inner pool's note hooks. What is drawn must have been reserved. */
+uint64_t spares_reserve(struct spares *spares, uint64_t records);
+struct task *spares_draw(struct spares *spares);
 /* Frees the records that were not needed for a second or more. On the keeper. */
-void spares_trim(struct spares *spares, int64_t now_ns);
+void spares_trim(executor_pool *pool, int64_t now_ns);
 void spares_free(struct spares *spares);
 
 /* task.c */
 
-/* Runs the function, unless it is too late, and the job's callbacks. `worker` may be NULL. */
-void task_run(executor_pool *pool, struct task *task, struct worker *worker);
-/* After task_run(): completes the future and frees the task. */
+/* Each runs the function, unless it is too late, and the job's callbacks. */
+void task_run_on_worker(void *context, void *thread, struct pool_task *queued);
+void task_run_note(void *context, void *thread, const union pool_note *note);
+void task_run_in_caller(struct frame *visit, struct task *task);
+/* After a record has run: completes its future and frees it. */
 void task_complete(executor_pool *pool, struct task *task);
 /* Ends a task that has not started, during a visit. */
 void task_abandon(executor_pool *pool, struct task *task, struct ending ending);
@@ -210,8 +226,15 @@ static inline void timers_remove_deadline(executor_pool *pool, struct task *task
         timers_unwatch(pool, task);
 }
 
+void timers_advance(executor_pool *pool, int64_t due_ns);
+
 /* Has the keeper call timers_run() by this time. */
-void timers_arm(executor_pool *pool, int64_t due_ns);
+static inline void timers_arm(executor_pool *pool, int64_t due_ns)
+{
+    if (due_ns < pool->timers_due_ns)
+        timers_advance(pool, due_ns);
+}
+
 void timers_run(executor_pool *pool);
 
 /* keeper.c */

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #define SAMPLER_TIMED_IN_EACH_TICK 256
-#define SAMPLER_ONE_IN 64
+#define SAMPLER_ONE_IN 256
 
 struct sampler {
     const void *pool; /* of the latest task, so that a flood in one pool thins out no other's */

@@ -32,14 +32,20 @@ static inline void tally_count(struct tally *tally, enum tally_count count)
     atomic_fetch_add(&tally->counts[count], 1);
 }
 
-static inline void tally_outcome(struct tally *tally, enum executor_code outcome)
+/* Cheaper, on the one thread that counts in this tally. */
+static inline void tally_count_own(struct tally *tally, enum tally_count count)
+{
+    atomic_store_explicit(&tally->counts[count], tally->counts[count] + 1, memory_order_release);
+}
+
+static inline enum tally_count tally_of_outcome(enum executor_code outcome)
 {
     static const enum tally_count counts[] = {
         [EXECUTOR_OK] = TALLY_SUCCEEDED,        [EXECUTOR_FAILED] = TALLY_FAILED,
         [EXECUTOR_CANCELLED] = TALLY_CANCELLED, [EXECUTOR_DISCARDED] = TALLY_DISCARDED,
         [EXECUTOR_EXPIRED] = TALLY_EXPIRED,
     };
-    tally_count(tally, counts[outcome]);
+    return counts[outcome];
 }
 
 void tally_time(struct tally *tally, struct histogram *histogram, int64_t ns, uint32_t weight);

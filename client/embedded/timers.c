@@ -25,7 +25,7 @@ void timers_unwatch(executor_pool *pool, struct task *task)
     pthread_mutex_unlock(&pool->lock);
 }
 
-void timers_arm(executor_pool *pool, int64_t due_ns)
+void timers_advance(executor_pool *pool, int64_t due_ns)
 {
     int64_t armed_ns = pool->timers_due_ns;
     while (due_ns < armed_ns) {
@@ -76,5 +76,5 @@ void timers_run(executor_pool *pool)
     timers_arm(pool, expire_by_queue_timeout(pool, now_ns));
     timers_arm(pool, pool_tick(pool->inner, now_ns));
     visit_end(&visit);
-    spares_trim(&pool->spares, now_ns);
+    spares_trim(pool, now_ns);
 }

@@ -38,25 +38,33 @@ static void stop_thread(void *context, void *thread)
     pthread_mutex_unlock(&pool->lock);
 }
 
-static void run(void *context, void *thread, struct pool_task *queued)
-{
-    if (queued->ahead)
-        task_prefetch(CONTAINER_OF(queued->ahead, struct task, queued));
-    task_run(context, CONTAINER_OF(queued, struct task, queued), thread);
-}
-
 static void complete(void *context, struct pool_task *queued)
 {
     task_complete(context, CONTAINER_OF(queued, struct task, queued));
+}
+
+static uint64_t reserve_records(void *context, uint64_t notes)
+{
+    executor_pool *pool = context;
+    return spares_reserve(&pool->spares, notes);
+}
+
+static struct pool_task *record_note(void *context, const union pool_note *note)
+{
+    executor_pool *pool = context;
+    struct task *task = spares_draw(&pool->spares);
+    task_from_note(task, note);
+    return &task->queued;
 }
 
 struct pool_hooks workers_hooks(executor_pool *pool)
 {
     return (struct pool_hooks){.context = pool,
                                .thread_start = start_thread,
-                               .run = run,
+                               .run = task_run_on_worker,
                                .done = complete,
-                               .thread_stop = stop_thread};
+                               .thread_stop = stop_thread,
+                               .notes = {task_run_note, reserve_records, record_note}};
 }
 
 /* Past the limit, keeps the threads whose tasks have run longest. */

@@ -8,7 +8,7 @@
 #define TASKS 8
 
 struct record {
-    bool accepted, listened_to, fails;
+    bool accepted, listened_to, fails, plain;
     executor_future *future;
     atomic_int runs, dones, releases, calls_back;
 };
@@ -37,16 +37,21 @@ static void call_back(void *record, UNUSED enum executor_code outcome)
 
 static void submit(executor_pool *pool, struct record *record)
 {
-    struct executor_job job = {run, record, done, release, .deadline_ms = 60000};
-    enum executor_code code = executor_pool_submit(pool, &job, &record->future);
+    struct executor_job job = {run, record, done, release,
+                               .deadline_ms = record->plain ? 0 : 60000};
+    enum executor_code code =
+        executor_pool_submit(pool, &job, record->plain ? NULL : &record->future);
     CHECK(!code || code == EXECUTOR_NO_MEMORY || code == EXECUTOR_BUSY);
     record->accepted = !code;
-    record->listened_to = !code && !executor_future_on_done(record->future, call_back, record);
+    record->listened_to =
+        record->future && !executor_future_on_done(record->future, call_back, record);
 }
 
 static void await_end(struct record *record)
 {
-    if (record->accepted)
+    while (record->accepted && record->plain && record->releases == 0)
+        usleep(100);
+    if (record->future)
         CHECK(executor_future_wait(record->future, EXECUTOR_FOREVER) ==
               (record->fails ? EXECUTOR_FAILED : EXECUTOR_OK));
     executor_future_free(record->future);
@@ -81,8 +86,10 @@ void use_embedded_pool(void)
     if (code)
         return;
     struct record records[TASKS] = {{.fails = true}}, *last = &records[TASKS - 1];
-    for (struct record *record = records; record < last; record++)
+    for (struct record *record = records; record < last; record++) {
+        record->plain = (record - records) % 3 == 2;
         submit(pool, record);
+    }
     for (struct record *record = records; record < last; record++)
         await_end(record);
 

@@ -46,6 +46,22 @@ static void end_job(UNUSED void *context, struct pool_task *task)
     CONTAINER_OF(task, struct job, task)->stage = JOB_DONE;
 }
 
+static struct pool_task *task_in(UNUSED void *context, const union pool_note *note)
+{
+    return &rig.jobs[note->owner[0]].task;
+}
+
+static void run_note(void *context, void *refreshes, const union pool_note *note)
+{
+    run_job(context, refreshes, task_in(context, note));
+    end_job(context, task_in(context, note));
+}
+
+static uint64_t reserve_records(UNUSED void *context, uint64_t notes)
+{
+    return rig.reserved = MIN(notes, JOBS - rig.missing_records);
+}
+
 static void refresh_thread(UNUSED void *context, void *refreshes)
 {
     ++*(int *)refreshes;
@@ -87,6 +103,7 @@ void rig_open(const char *name)
         .thread_refresh = refresh_thread,
         .thread_stop = stop_thread,
         .terminated = note_termination,
+        .notes = {run_note, reserve_records, task_in},
     };
     for (int id = 0; id < JOBS; id++)
         sem_init(&rig.jobs[id].release, 0, 0);
@@ -154,9 +171,21 @@ struct pool_task *ready_at(int id, int64_t ready_ns)
     return task(id);
 }
 
+static bool append(struct pool_task *task)
+{
+    union pool_note note = {.task = task, .bytes = task->bytes, .ready_ns = task->ready_ns};
+    return pool_task_is_plain(task) && pool_append(rig.pool, &note);
+}
+
 enum pool_admission submit(struct pool_task *task)
 {
-    return pool_submit(rig.pool, task, true, &rig.evicted);
+    rig.evicted = NULL;
+    return append(task) ? POOL_QUEUED : pool_submit(rig.pool, task, true, &rig.evicted);
+}
+
+bool append_note(int id)
+{
+    return pool_append(rig.pool, &(union pool_note){.bytes = 1, .ready_ns = id, .owner = {id}});
 }
 
 enum pool_admission offer(struct pool_task *task, unsigned flags)

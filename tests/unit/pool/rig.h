@@ -36,6 +36,8 @@ struct rig {
     struct pool_settings settings;
     struct job jobs[JOBS];
     struct pool_task *evicted; /* by the latest submit() */
+    uint64_t reserved;         /* records for notes */
+    uint64_t missing_records;  /* how many fewer than JOBS can be reserved */
     atomic_int starts, refreshes, stops, terminations;
     atomic_int stops_at_termination;
 };
@@ -87,7 +89,10 @@ struct pool_task *sized(int id, size_t bytes);
 struct pool_task *ranked(int id, int32_t priority, uint64_t sequence);
 struct pool_task *ready_at(int id, int64_t ready_ns);
 
+/* By the short cut if it can. */
 enum pool_admission submit(struct pool_task *task);
+/* Without a record, with one byte, and ready at the time `id`. */
+bool append_note(int id);
 enum pool_admission offer(struct pool_task *task, unsigned flags);
 /* Submits first..last, and checks that each is accepted. */
 void fill(int first, int last);

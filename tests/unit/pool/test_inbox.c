@@ -36,7 +36,7 @@ static void note(struct script *script, int64_t value)
 static void note_all(struct script *script, const struct pool_task *list)
 {
     for (; list; list = list->next)
-        note(script, id_of(list));
+        note(script, (int64_t)list->rank.sequence * JOBS + id_of(list));
 }
 
 static void submit_next(struct script *script)
@@ -47,12 +47,10 @@ static void submit_next(struct script *script)
     next->rank.priority = pick(script, 12) ? 0 : pick(script, 3) - 1;
     next->urgent = pick(script, 40) == 0;
     next->stored = pick(script, 40) == 0;
+    uint64_t tail = rig.pool->inbox.tail;
     note(script, submit(next));
-    note(script, (int64_t)next->rank.sequence);
     note_all(script, rig.evicted);
-    pool_acquire(&rig.pool->lock);
-    script->through_inbox += next->rank.sequence > rig.pool->last_sequence;
-    pool_release(&rig.pool->lock);
+    script->through_inbox += rig.pool->inbox.tail != tail;
 }
 
 /* Ends the running task with the lowest id. It reads the pool without closing the inbox. */
@@ -97,6 +95,7 @@ static void meddle(struct script *script)
         figures = pool_figures(rig.pool);
         note(script, (int64_t)(figures.queued << 32 | figures.queued_bytes << 8 | figures.threads));
         note(script, figures.oldest_ready_ns);
+        note(script, (int64_t)figures.last_sequence);
     }
 }
 
@@ -129,11 +128,20 @@ static void no_caller_can_tell_whether_the_inbox_was_used(UNUSED void **state)
     assert_true(through_inbox > SCRIPTS);
 }
 
+/* Task 1 runs and task 2 is queued. */
+static void open_inbox(void)
+{
+    assert_int_equal(submit(plain(1)), POOL_STARTED);
+    EVENTUALLY(running_id() == 1); /* a thread that starts up closes the inbox */
+    assert_int_equal(submit(plain(2)), POOL_QUEUED);
+}
+
 static void a_thread_that_runs_out_of_tasks_starts_the_next_at_once(UNUSED void **state)
 {
     OPEN(set->max = 1);
-    for (int id = 1; id <= 4; id++)
-        assert_int_equal(submit(plain(id)), id == 1 ? POOL_STARTED : POOL_QUEUED);
+    open_inbox();
+    for (int id = 3; id <= 4; id++)
+        assert_int_equal(submit(plain(id)), POOL_QUEUED);
     assert_true(rig.pool->inbox.open);
     for (int id = 1; id <= 4; id++)
         finish(id);
@@ -166,6 +174,69 @@ static void a_task_that_ages_in_turn_is_no_older_than_those_before_it(UNUSED voi
     assert_int_equal(id_of(pool_evict_oldest(rig.pool)), 9);
 }
 
+static void notes_become_records_only_when_another_call_needs_them(UNUSED void **state)
+{
+    OPEN(set->queue = 5);
+    open_inbox();
+    for (int id = 3; id <= 7; id++)
+        assert_int_equal(append_note(id), id < 7);
+    for (int id = 1; id <= 3; id++)
+        finish(id);
+    EVENTUALLY(running_id() == 4);
+    assert_int_equal(task(4)->rank.sequence + task(5)->rank.sequence, 0);
+    assert_true(append_note(7));
+
+    struct pool_figures figures = pool_figures(rig.pool);
+    assert_int_equal(figures.queued_bytes, 3);
+    assert_int_equal(figures.oldest_ready_ns, 5);
+    assert_int_equal(figures.last_sequence, 7);
+    assert_int_equal(task(5)->rank.sequence, 5);
+    assert_int_equal(rig.reserved, 0);
+    assert_string_equal(ids_of(pool_stop(rig.pool)), "5,6,7");
+}
+
+static void a_note_is_refused_unless_it_has_a_record(UNUSED void **state)
+{
+    OPEN(set->queue = 10);
+    rig.missing_records = JOBS - 2;
+    open_inbox();
+    for (int id = 3; id <= 5; id++)
+        assert_int_equal(append_note(id), id < 5);
+    assert_int_equal(submit(plain(5)), POOL_QUEUED);
+    assert_string_equal(run_order(), "1,2,3,4,5");
+}
+
+static void a_thread_gives_up_its_window_to_a_higher_priority(UNUSED void **state)
+{
+    OPEN(set->order = POOL_PRIORITY);
+    open_inbox();
+    assert_true(append_note(3) && append_note(4));
+    finish(1);
+    finish(2);
+    EVENTUALLY(running_id() == 3);
+    submit(ranked(5, 1, 0));
+    finish(3);
+    EVENTUALLY(running_id() == 5);
+    submit(plain(6));
+    assert_true(append_note(7));
+    finish(5);
+    assert_string_equal(run_order(), "4,6,7");
+}
+
+static void the_ring_follows_the_queue_and_is_freed_only_when_idle(UNUSED void **state)
+{
+    OPEN(set->queue = 10);
+    open_inbox();
+    CONFIGURE(set->queue = 1000);
+    submit(plain(3));
+    assert_true(append_note(4));
+    pool_trim(rig.pool);
+    assert_int_equal(rig.pool->inbox.ring->mask, 1023);
+    assert_string_equal(run_order(), "1,2,3,4");
+    pool_trim(rig.pool);
+    assert_null(rig.pool->inbox.ring);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -173,6 +244,10 @@ int main(void)
         RIG_TEST(a_thread_that_runs_out_of_tasks_starts_the_next_at_once),
         RIG_TEST(room_goes_to_a_blocked_submitter_first),
         RIG_TEST(a_task_that_ages_in_turn_is_no_older_than_those_before_it),
+        RIG_TEST(notes_become_records_only_when_another_call_needs_them),
+        RIG_TEST(a_note_is_refused_unless_it_has_a_record),
+        RIG_TEST(a_thread_gives_up_its_window_to_a_higher_priority),
+        RIG_TEST(the_ring_follows_the_queue_and_is_freed_only_when_idle),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
