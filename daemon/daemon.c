@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
@@ -148,6 +149,18 @@ static void raise_descriptor_limit(void)
     setrlimit(RLIMIT_NOFILE, &files);
 }
 
+/* Linux 6.17 sizes a process's futex table by its cores, so that each wake-up searches through
+ * dozens of idle threads. An older kernel refuses this, and has one large table for all. */
+static void make_room_for_idle_threads(void)
+{
+    enum {
+        FUTEX_HASH = 78,
+        SET_SLOTS = 1,
+        SLOTS = 2048
+    };
+    prctl(FUTEX_HASH, SET_SLOTS, SLOTS, 0, 0);
+}
+
 static struct store *open_store(struct daemon *daemon, const struct config *config,
                                 struct buffer *error)
 {
@@ -185,6 +198,7 @@ static bool start(struct daemon *daemon, const char *path, const char *database,
     if (!daemon->supervisor || !watch_for_the_end(daemon, error))
         return false;
     raise_descriptor_limit();
+    make_room_for_idle_threads();
     struct config *config = NULL;
     services->reloader = reloader_start(services, path, &config, error);
     if (!services->reloader || !start_with(daemon, config, database, error)) {

@@ -29,8 +29,9 @@ struct registry {
     struct loop_call share;
     uint64_t grants;
 
-    struct task *tasks;     /* by id: the unfinished ones in memory */
-    struct kept_task *kept; /* by id, oldest first */
+    struct task *tasks;        /* by id: the unfinished ones in memory */
+    uint64_t highest_enrolled; /* spares each new task a search of `tasks` */
+    struct kept_task *kept;    /* by id, oldest first */
     size_t kept_bytes;
     size_t kept_bytes_freed;  /* since memory last went back to the system */
     struct wait_group *waits; /* by id */

@@ -38,6 +38,8 @@ void task_enroll(struct task *task)
 {
     struct executor *executor = task->executor;
     HASH_ADD_BY_ID(executor->registry->tasks, record.id, task);
+    executor->registry->highest_enrolled =
+        MAX(executor->registry->highest_enrolled, task->record.id);
     DL_APPEND(executor->tasks, task);
     executor->transient_count += !task->durable;
     executor->loaded_count += task->loaded;
@@ -45,8 +47,9 @@ void task_enroll(struct task *task)
 
 struct task *task_find(const struct registry *registry, uint64_t id)
 {
-    struct task *task;
-    HASH_FIND_BY_ID(registry->tasks, id, task);
+    struct task *task = NULL;
+    if (id <= registry->highest_enrolled)
+        HASH_FIND_BY_ID(registry->tasks, id, task);
     return task;
 }
 

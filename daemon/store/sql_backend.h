@@ -62,7 +62,7 @@ struct backend {
 
     /* Writes held back, to be done with few statements. */
     struct buffer inserts[TABLES]; /* struct store_row, with borrowed blobs */
-    struct buffer deletes;         /* struct row_name, of ready tasks */
+    struct buffer deletes;         /* uint64_t, ids of ready tasks */
     struct run run;
     char *insert_texts[TABLES][INSERT_WIDTHS][INSERT_SIZES];
 
@@ -121,10 +121,6 @@ void counts_roll_back(struct backend *db);
 uint64_t kept_size(const struct row *row);
 
 /* sql_write.c. Each of these keeps the counts right. */
-struct row_name {
-    int64_t queue, id;
-};
-
 int64_t rank_of(const struct task_record *task);
 /* These two are held back until rows_flush(); the row's blobs must last until then. */
 void row_append(struct backend *db, const struct row *row);
@@ -153,8 +149,8 @@ void run_note_append(struct backend *db, const struct store_row *row);
 void run_end(struct backend *db);
 /* Afterwards task `id` has a row of its own, if it is stored at all. */
 void bundle_break_up(struct backend *db, uint64_t id);
-/* Returns how many of these tasks, in the order of their ids, it found in bundles. */
-size_t bundles_delete(struct backend *db, const struct row_name *names, size_t count);
+/* Returns how many of the tasks from `first` to `last` it found in bundles. */
+size_t bundles_delete(struct backend *db, uint64_t first, uint64_t last);
 
 /* sql_read.c */
 #define ROW_COLUMNS                                                                                \

@@ -88,58 +88,49 @@ void bundle_break_up(struct backend *db, uint64_t id)
     store_rows_free(members);
 }
 
-/* Takes out the members that are among `names`, which are in the order of their ids. */
-static size_t drop_members(struct bundle *bundle, int64_t queue, const struct row_name *names,
-                           const struct row_name *end)
+static size_t drop_members(struct bundle *bundle, uint64_t first, uint64_t last)
 {
     size_t count = bundle->count;
     bundle->count = 0;
-    for (size_t i = 0; i < count; i++) {
-        int64_t id = (int64_t)bundle->members[i].id;
-        while (names < end && names->id < id)
-            names++;
-        if (names == end || names->id != id || names->queue != queue)
+    for (size_t i = 0; i < count; i++)
+        if (bundle->members[i].id < first || bundle->members[i].id > last)
             bundle->members[bundle->count++] = bundle->members[i];
-    }
     return count - bundle->count;
 }
 
-/* Looks at the first row from `names` on, and sets *reached to its id. */
-static size_t delete_from_next_row(struct backend *db, const struct row_name *names,
-                                   const struct row_name *end, int64_t *reached)
+/* Looks at the first row from *next on, and moves *next past it. */
+static size_t delete_from_next_row(struct backend *db, uint64_t *next, uint64_t last)
 {
-    sqlite3_stmt *query = sql_query(
-        &db->sql, "SELECT id, queue, members, payload FROM tasks WHERE id >= ? ORDER BY id",
-        VALUES(sql_int(names->id)));
-    *reached = INT64_MAX;
+    uint64_t first = *next;
+    sqlite3_stmt *query =
+        sql_query(&db->sql, "SELECT id, members, payload FROM tasks WHERE id >= ? ORDER BY id",
+                  VALUES(sql_int(first)));
+    *next = UINT64_MAX;
     if (!sql_next(&db->sql, query))
         return 0;
-    *reached = sqlite3_column_int64(query, 0);
-    int64_t queue = sqlite3_column_int64(query, 1), mask = sqlite3_column_int64(query, 2);
+    uint64_t id = sqlite3_column_int64(query, 0);
+    int64_t mask = sqlite3_column_int64(query, 1);
+    *next = id + 1;
     struct bundle bundle;
     struct packed_bundle rest;
     size_t dropped = 0;
-    if (mask && bundle_unpack(&bundle, *reached, mask, sql_column_bytes(query, 3))) {
-        dropped = drop_members(&bundle, queue, names, end);
+    if (mask && bundle_unpack(&bundle, id, mask, sql_column_bytes(query, 2))) {
+        dropped = drop_members(&bundle, first, last);
         bundle_pack(&bundle, &rest);
     }
     sqlite3_reset(query);
     if (dropped && bundle.count)
         sql_run(&db->sql, "UPDATE OR FAIL tasks SET members = ?, payload = ? WHERE id = ?",
-                VALUES(sql_int(rest.mask), sql_bytes(rest.bytes, rest.size), sql_int(*reached)));
+                VALUES(sql_int(rest.mask), sql_bytes(rest.bytes, rest.size), sql_int(id)));
     else if (dropped)
-        sql_run(&db->sql, "DELETE FROM tasks WHERE id = ?", VALUES(sql_int(*reached)));
+        sql_run(&db->sql, "DELETE FROM tasks WHERE id = ?", VALUES(sql_int(id)));
     return dropped;
 }
 
-size_t bundles_delete(struct backend *db, const struct row_name *names, size_t count)
+size_t bundles_delete(struct backend *db, uint64_t first, uint64_t last)
 {
     size_t deleted = 0;
-    for (const struct row_name *end = names + count; names < end;) {
-        int64_t reached;
-        deleted += delete_from_next_row(db, names, end, &reached);
-        while (names < end && names->id <= reached)
-            names++;
-    }
+    for (uint64_t next = first; next <= last;)
+        deleted += delete_from_next_row(db, &next, last);
     return deleted;
 }

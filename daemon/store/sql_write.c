@@ -101,43 +101,38 @@ void rows_insert_held(struct backend *db, enum table table)
     }
 }
 
-static int compare_names(const void *a, const void *b)
+static int compare_ids(const void *a, const void *b)
 {
-    int64_t first = ((const struct row_name *)a)->id, second = ((const struct row_name *)b)->id;
+    uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
     return (first > second) - (first < second);
 }
 
-/* `text` deletes the ids ?1 to ?2 of queue ?3. What that misses must be in bundles. Empties `held`.
- */
+/* `text` deletes the ids ?1 to ?2. What that misses must be in bundles. Empties `held`. */
 static void delete_ranges(struct backend *db, const char *text, struct buffer *held)
 {
-    struct row_name *names = (struct row_name *)held->data;
-    size_t count = held->size / sizeof *names, deleted = 0;
+    uint64_t *ids = (uint64_t *)held->data;
+    size_t count = held->size / sizeof *ids, deleted = 0;
     if (count > 1)
-        qsort(names, count, sizeof *names, compare_names);
+        qsort(ids, count, sizeof *ids, compare_ids);
     for (size_t start = 0, end = 1; start < count; start = end++) {
-        while (end < count && names[end].id == names[end - 1].id + 1 &&
-               names[end].queue == names[start].queue)
+        while (end < count && ids[end] == ids[end - 1] + 1)
             end++;
-        size_t rows = sql_run(&db->sql, text,
-                              VALUES(sql_int(names[start].id), sql_int(names[end - 1].id),
-                                     sql_int(names[start].queue)));
-        deleted += rows + (rows < end - start ? bundles_delete(db, names + start, end - start) : 0);
+        size_t rows = sql_run(&db->sql, text, VALUES(sql_int(ids[start]), sql_int(ids[end - 1])));
+        deleted += rows + (rows < end - start ? bundles_delete(db, ids[start], ids[end - 1]) : 0);
     }
     if (deleted != count)
         sql_fail(&db->sql, SQLITE_MISMATCH, "a task is not where it should be");
     buffer_consume(held, held->size);
 }
 
-/* The + keeps the planner off the indexes. */
-#define IN_RANGE " WHERE id BETWEEN ?1 AND ?2 AND +queue = ?3 AND members IS NULL"
+#define IN_RANGE " WHERE id BETWEEN ?1 AND ?2 AND members IS NULL"
 
 void rows_flush(struct backend *db)
 {
     run_end(db);
     rows_insert_held(db, TABLE_TASKS);
     if (db->deletes.size)
-        delete_ranges(db, "DELETE FROM tasks" IN_RANGE " AND +state = 0", &db->deletes);
+        delete_ranges(db, "DELETE FROM tasks" IN_RANGE " AND state = 0", &db->deletes);
     rows_insert_held(db, TABLE_FINISHED);
 }
 
@@ -156,12 +151,6 @@ void rows_close(struct backend *db)
         for (size_t width = 0; width < INSERT_WIDTHS; width++)
             for (size_t size = 0; size < INSERT_SIZES; size++)
                 free(db->insert_texts[table][width][size]);
-}
-
-static void push_name(struct buffer *names, const struct store_row *row)
-{
-    struct row_name name = {queue_of(row->queue)->id, (int64_t)row->record.id};
-    push(names, &name, sizeof name);
 }
 
 static void delete_payload(struct backend *db, uint64_t id)
@@ -200,7 +189,7 @@ void row_finish(struct backend *db, const struct row *stored, const struct row *
     counts_subtract(db, stored);
     counts_add(db, ended);
     if (stored_state(task) == TASK_QUEUED)
-        push_name(&db->deletes, &stored->public);
+        push(&db->deletes, &task->id, sizeof task->id);
     else
         sql_run(&db->sql, "DELETE FROM tasks WHERE id = ?", VALUES(sql_int(task->id)));
     if (has_separate_payload(task) && !has_separate_payload(&ended->public.record))
@@ -243,15 +232,15 @@ void rows_delete(struct backend *db, struct store_row *rows)
     if (!rows)
         return;
     bool finished = table_of(rows->record.state) == TABLE_FINISHED;
-    struct buffer names = {0};
+    struct buffer ids = {0};
     for (struct store_row *row = rows; row; row = row->next) {
         give_own_row(db, row_of(row));
         counts_subtract(db, row_of(row));
-        push_name(&names, row);
+        push(&ids, &row->record.id, sizeof row->record.id);
         if (has_separate_payload(&row->record))
             delete_payload(db, row->record.id);
     }
     delete_ranges(db, finished ? "DELETE FROM finished" IN_RANGE : "DELETE FROM tasks" IN_RANGE,
-                  &names);
-    buffer_free(&names);
+                  &ids);
+    buffer_free(&ids);
 }
