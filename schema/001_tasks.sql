@@ -85,7 +85,14 @@ CREATE TABLE unique_keys (
     key BLOB,
     id INTEGER,
     digest BLOB,
-    finished INTEGER,
     PRIMARY KEY (queue, key)
 ) WITHOUT ROWID;
-CREATE INDEX unique_keys_by_age ON unique_keys (queue, finished) WHERE finished IS NOT NULL;
+
+-- A table of its own, so that a success appends here and dirties no random page of `unique_keys`.
+CREATE TABLE kept_keys (
+    queue INTEGER,
+    finished INTEGER,
+    id INTEGER,
+    key BLOB,
+    PRIMARY KEY (queue, finished, id)
+) WITHOUT ROWID;

@@ -92,8 +92,12 @@ static void send_keys(struct migration *migration)
 static void copy_unique_keys(struct migration *migration)
 {
     struct backend *source = migration->source;
-    sqlite3_stmt *query =
-        sql_query(&source->sql, "SELECT queue, id, finished, key, digest FROM unique_keys", NULL);
+    sqlite3_stmt *query = sql_query(
+        &source->sql,
+        "SELECT queue, id, finished, key, digest FROM kept_keys"
+        " JOIN unique_keys USING (queue, key, id) UNION ALL"
+        " SELECT queue, id, NULL, key, digest FROM unique_keys WHERE id IN (SELECT id FROM tasks)",
+        NULL);
     while (goes_well(migration) && sql_next(&source->sql, query)) {
         int64_t queue_id = sqlite3_column_int64(query, 0);
         struct queue *queue;

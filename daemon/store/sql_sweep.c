@@ -83,25 +83,29 @@ static int64_t drop_finished(struct backend *db, struct store_op *op)
 
 static int64_t first_key_expiry(struct backend *db, const struct store_op *op)
 {
-    sqlite3_stmt *query = sql_query(&db->sql,
-                                    "SELECT finished FROM unique_keys INDEXED BY unique_keys_by_age"
-                                    " WHERE queue = ? AND finished IS NOT NULL ORDER BY finished",
-                                    VALUES(queue_id(op)));
+    sqlite3_stmt *query =
+        sql_query(&db->sql, "SELECT finished FROM kept_keys WHERE queue = ? ORDER BY finished",
+                  VALUES(queue_id(op)));
     int64_t finished_ms = sql_next(&db->sql, query) ? sqlite3_column_int64(query, 0) : NEVER;
     sqlite3_reset(query);
     return clock_add(finished_ms, op->sweep.keep_ms);
 }
+
+#define DELETE_EXPIRED(table, columns)                                                             \
+    "DELETE FROM " table " WHERE queue = ?1 AND (" columns ") IN (SELECT " columns                 \
+    " FROM kept_keys"                                                                              \
+    " WHERE queue = ?1 AND finished <= ?2 ORDER BY finished, id LIMIT ?3)"
 
 static int64_t drop_unique_keys(struct backend *db, struct store_op *op)
 {
     int64_t next_ms = first_key_expiry(db, op);
     if (next_ms > op->sweep.now_ms)
         return next_ms;
-    counts_change(db, op->queue)->unique_keys -= sql_run(
-        &db->sql,
-        "DELETE FROM unique_keys WHERE queue = ?1 AND key IN (SELECT key FROM unique_keys"
-        " INDEXED BY unique_keys_by_age WHERE queue = ?1 AND finished <= ?2 LIMIT ?3)",
-        VALUES(queue_id(op), sql_int(op->sweep.now_ms - op->sweep.keep_ms), sql_int(STEP_ROWS)));
+    const struct sql_value *values =
+        VALUES(queue_id(op), sql_int(op->sweep.now_ms - op->sweep.keep_ms), sql_int(STEP_ROWS));
+    counts_change(db, op->queue)->unique_keys -=
+        sql_run(&db->sql, DELETE_EXPIRED("unique_keys", "key, id"), values);
+    sql_run(&db->sql, DELETE_EXPIRED("kept_keys", "finished, id"), values);
     return first_key_expiry(db, op);
 }
 

@@ -69,34 +69,37 @@ static void free_unique_key(struct backend *db, const struct row *row)
         sql_run(&db->sql, "DELETE FROM unique_keys WHERE queue = ? AND key = ? AND id = ?",
                 VALUES(sql_int(queue_of(row->public.queue)->id), sql_blob(task->unique),
                        sql_int(task->id)));
+    if (task->state == TASK_SUCCEEDED)
+        sql_run(&db->sql, "DELETE FROM kept_keys WHERE queue = ? AND finished = ? AND id = ?",
+                VALUES(sql_int(queue_of(row->public.queue)->id), sql_int(task->finished_ms),
+                       sql_int(task->id)));
 }
 
 static void start_keeping_unique_key(struct backend *db, const struct row *row)
 {
     const struct task_record *task = &row->public.record;
     if (task->unique)
-        sql_run(&db->sql, "UPDATE unique_keys SET finished = ? WHERE queue = ? AND key = ?",
-                VALUES(sql_int(task->finished_ms), sql_int(queue_of(row->public.queue)->id),
-                       sql_blob(task->unique)));
+        sql_run(&db->sql, "INSERT OR IGNORE INTO kept_keys VALUES (?, ?, ?, ?)",
+                VALUES(sql_int(queue_of(row->public.queue)->id), sql_int(task->finished_ms),
+                       sql_int(task->id), sql_blob(task->unique)));
 }
 
 static enum store_status find_unique(struct backend *db, struct store_op *op,
                                      const struct digest *digest)
 {
-    sqlite3_stmt *query = sql_query(
-        &db->sql, "SELECT id, digest = ?, finished FROM unique_keys WHERE queue = ? AND key = ?",
-        VALUES(sql_bytes(digest, sizeof *digest), sql_int(queue_of(op->queue)->id),
-               sql_blob(op->task->unique)));
+    sqlite3_stmt *query =
+        sql_query(&db->sql, "SELECT id, digest = ? FROM unique_keys WHERE queue = ? AND key = ?",
+                  VALUES(sql_bytes(digest, sizeof *digest), sql_int(queue_of(op->queue)->id),
+                         sql_blob(op->task->unique)));
     if (!sql_next(&db->sql, query))
         return STORE_NOT_FOUND;
     op->existing_id = sqlite3_column_int64(query, 0);
     bool same_payload = sqlite3_column_int(query, 1);
-    bool succeeded = sqlite3_column_type(query, 2) != SQLITE_NULL;
     sqlite3_reset(query);
     if (!same_payload)
         return STORE_CONFLICT;
 
-    struct row *row = succeeded ? NULL : row_find(db, TABLE_TASKS, op->existing_id);
+    struct row *row = row_find(db, TABLE_TASKS, op->existing_id);
     if (row && row->public.record.state == TASK_FAILED)
         restart_failed(db, op, row, op->task->deadline_ms);
     else
@@ -162,7 +165,7 @@ enum store_status perform_append(struct backend *db, struct store_op *op)
         task->state = TASK_QUEUED;
     row_append(db, &row);
     if (task->unique)
-        sql_run(&db->sql, "INSERT INTO unique_keys VALUES (?, ?, ?, ?, NULL)",
+        sql_run(&db->sql, "INSERT INTO unique_keys VALUES (?, ?, ?, ?)",
                 VALUES(sql_int(queue_of(op->queue)->id), sql_blob(task->unique), sql_int(task->id),
                        sql_bytes(&digest, sizeof digest)));
     return STORE_OK;

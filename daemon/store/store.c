@@ -37,7 +37,7 @@ struct store {
     size_t submitted_count;
     struct loop_call hand_over;
     struct timer company; /* for operations that are in no hurry */
-    size_t outstanding; /* operations and backups */
+    size_t outstanding;   /* operations and backups */
     uint64_t last_id;
     bool meta_wanted, meta_under_way;
 

@@ -351,6 +351,9 @@ static void the_store_agrees_with_the_model(void **state)
     }
     if (model.h->url)
         return;
+    assert_int_equal(run_sql(model.h->path, "SELECT count(*) FROM kept_keys"),
+                     run_sql(model.h->path, "SELECT count(*) FROM unique_keys"
+                                            " WHERE id NOT IN (SELECT id FROM tasks)"));
     assert_int_equal(run_sql(model.h->path, "SELECT count(*) FROM payloads"),
                      run_sql(model.h->path, "SELECT count(*) FROM (SELECT * FROM tasks UNION ALL"
                                             " SELECT * FROM finished) WHERE payload IS NULL"
