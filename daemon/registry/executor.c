@@ -118,11 +118,7 @@ static void refuse_unknown(const struct registry *registry, struct request *requ
     for (const struct executor *each = registry->executors; each; each = each->hh.next)
         if (executor_is_visible(each) && executor_allows(each, request->caller))
             suggestion_offer(&suggestion, each->name);
-    if (suggestion.best)
-        answer_error(request, "NOTFOUND", "no executor is named '%s'; did you mean %s?", typed,
-                     suggestion.best);
-    else
-        answer_error(request, "NOTFOUND", "no executor is named '%s'", typed);
+    answer_unknown_name(request, "NOTFOUND", "no executor is named", &suggestion);
     free(typed);
 }
 

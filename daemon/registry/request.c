@@ -40,6 +40,16 @@ void answer_error(struct request *request, const char *code, const char *format,
     free(text);
 }
 
+void answer_unknown_name(struct request *request, const char *code, const char *problem,
+                         const struct suggestion *suggestion)
+{
+    if (suggestion->best)
+        answer_error(request, code, "%s '%s'; did you mean %s?", problem, suggestion->typed,
+                     suggestion->best);
+    else
+        answer_error(request, code, "%s '%s'", problem, suggestion->typed);
+}
+
 void request_on_abandon(struct request *request, void (*abandon)(void *waiter), void *waiter)
 {
     request->abandon = abandon;

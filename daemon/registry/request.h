@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "common/spelling.h"
 #include "common/buffer.h"
 
 struct caller {
@@ -52,6 +53,9 @@ void answer_bytes(struct request *request, struct slice bytes);
 void answer_json(struct request *request, json_t *json);
 void answer_error(struct request *request, const char *code, const char *format, ...)
     PRINTF_LIKE(3);
+/* An error that reads: problem 'typed'; did you mean best? */
+void answer_unknown_name(struct request *request, const char *code, const char *problem,
+                         const struct suggestion *suggestion);
 
 /* Sets `abandon`, and calls it now if the caller has gone already. */
 void request_on_abandon(struct request *request, void (*abandon)(void *waiter), void *waiter);

@@ -17,7 +17,6 @@ struct registry {
     struct config *config;
     uint64_t revision;
     struct history *history;
-    json_t *stored_snapshot; /* of the config before this start, until the two are compared */
     char *config_error;
     enum registry_phase phase;
     int64_t drain_end_ns;

@@ -21,11 +21,7 @@ static void answer_unknown(struct request *request, struct slice name)
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const struct command *command = tables[i]; command->name; command++)
             suggestion_offer(&suggestion, command->name);
-    if (suggestion.best)
-        answer_error(request, "ERR", "unknown command '%s'; did you mean %s?", typed,
-                     suggestion.best);
-    else
-        answer_error(request, "ERR", "unknown command '%s'", typed);
+    answer_unknown_name(request, "ERR", "unknown command", &suggestion);
     free(typed);
 }
 

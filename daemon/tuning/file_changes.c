@@ -109,10 +109,8 @@ static void compare_secrets(struct draft *draft, const struct registry *registry
 }
 
 static struct draft compare(const struct registry *registry, const struct config *config,
-                            json_t *after)
+                            json_t *before, json_t *after)
 {
-    json_t *before = registry->config ? snapshot(registry, registry->config)
-                                      : json_incref(registry->stored_snapshot);
     json_t *old = json_object_get(before, "executors"), *new = json_object_get(after, "executors");
     json_t *value;
     const char *name;
@@ -131,7 +129,6 @@ static struct draft compare(const struct registry *registry, const struct config
                              config->cpus);
     }
     compare_secrets(&draft, registry, config);
-    json_decref(before);
     return draft;
 }
 
@@ -146,10 +143,16 @@ static void end_tunings_of_removed(struct registry *registry, const struct draft
     }
 }
 
-static void load(struct registry *registry, UNUSED const char *name, struct slice value)
+struct stored_snapshot {
+    const char *note;
+    json_t *json;
+};
+
+static void load_if_snapshot(void *context, const char *name, struct slice value)
 {
-    json_decref(registry->stored_snapshot);
-    registry->stored_snapshot = json_loadb(value.data, value.size, 0, NULL);
+    struct stored_snapshot *stored = context;
+    if (!stored->json && strcmp(name, stored->note) == 0)
+        stored->json = json_loadb(value.data, value.size, 0, NULL);
 }
 
 /* In a shared store, each host has its own. */
@@ -164,9 +167,9 @@ static char *snapshot_note(const struct registry *registry, const struct config 
 }
 
 /* So that a key which changed while this host was stopped ends its override too. */
-static void recall_files_of_tunings(struct registry *registry)
+static void recall_files_of_tunings(struct registry *registry, const json_t *stored)
 {
-    json_t *executors = json_object_get(registry->stored_snapshot, "executors");
+    json_t *executors = json_object_get(stored, "executors");
     for (struct executor *each = registry->executors; each; each = each->hh.next) {
         json_t *layer = json_object_get(json_object_get(executors, each->name), "layer");
         if (layer && each->tuning && each->tuning->file_unknown) {
@@ -176,27 +179,33 @@ static void recall_files_of_tunings(struct registry *registry)
     }
 }
 
+/* Of the config in force or, at a start, of the one before it. NULL if there never was one. */
+static json_t *previous_snapshot(struct registry *registry, const char *note)
+{
+    if (registry->config)
+        return snapshot(registry, registry->config);
+    struct stored_snapshot stored = {.note = note};
+    store_each_note(registry->store, load_if_snapshot, &stored);
+    recall_files_of_tunings(registry, stored.json);
+    return stored.json;
+}
+
 void file_changes_record(struct registry *registry, const struct config *config,
                          const struct caller *caller)
 {
     char *note = snapshot_note(registry, config);
-    if (!registry->config) {
-        notes_load(registry, note, load);
-        recall_files_of_tunings(registry);
-    }
+    json_t *before = previous_snapshot(registry, note), *after = snapshot(registry, config);
     /* A host that joins others changes nothing, and one that drops an executor not theirs. */
-    bool joins =
-        registry->fleet && registry->revision && !registry->config && !registry->stored_snapshot;
-    json_t *after = snapshot(registry, config);
-    struct draft draft = joins ? draft_new() : compare(registry, config, after);
+    bool joins = registry->fleet && registry->revision && !before;
+    struct draft draft = joins ? draft_new() : compare(registry, config, before, after);
     if (!registry->fleet)
         end_tunings_of_removed(registry, &draft);
     history_commit(registry, &draft, (struct origin){"file", .caller = caller}, NULL, NULL);
-    if (!json_equal(registry->stored_snapshot, after))
+    /* Every reload writes it, in case the last write failed. */
+    if (registry->config || !json_equal(before, after))
         note_put(registry, must(strdup(note)), blob_of_json(after), NULL);
     free(note);
-    json_decref(registry->stored_snapshot);
-    registry->stored_snapshot = NULL;
+    json_decref(before);
     json_decref(after);
 }
 
@@ -208,9 +217,10 @@ void registry_diff(struct registry *registry, struct request *request, const str
         free(refusal);
         return;
     }
-    json_t *after = snapshot(registry, config);
-    struct draft draft = compare(registry, config, after);
+    json_t *before = snapshot(registry, registry->config), *after = snapshot(registry, config);
+    struct draft draft = compare(registry, config, before, after);
     answer_json(request, json_incref(draft.changes));
     draft_free(&draft);
+    json_decref(before);
     json_decref(after);
 }
