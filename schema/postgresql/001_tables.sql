@@ -46,18 +46,52 @@ CREATE FUNCTION rank_of(state bigint, priority bigint, due bigint, finished bigi
 IMMUTABLE LANGUAGE sql
 RETURN CASE state WHEN 0 THEN -priority WHEN 1 THEN due WHEN 8 THEN 0 ELSE finished END;
 
-CREATE INDEX tasks_in_order ON tasks (queue, state, rank_of(state, priority, due, finished), arrival)
-    WHERE host = 0;
+CREATE INDEX tasks_in_order ON tasks
+    (queue, state, rank_of(state, priority, due, finished), arrival) WHERE host = 0;
 CREATE INDEX tasks_by_host ON tasks (host) WHERE host <> 0;
 CREATE INDEX tasks_cancelling ON tasks (host) WHERE cancelling <> 0;
 CREATE INDEX tasks_by_key ON tasks (queue, key, state, arrival) WHERE key IS NOT NULL;
 CREATE INDEX tasks_by_deadline ON tasks (queue, deadline) WHERE deadline <> 0 AND state <> 3;
 
--- Apart from `tasks`, which is then quick to vacuum.
-CREATE TABLE finished (LIKE tasks, PRIMARY KEY (id));
-CREATE INDEX finished_in_order ON finished (queue, state, finished, arrival);
+-- Apart from `tasks`, which is then quick to vacuum. Small tasks that agree in the first four
+-- columns and end in one statement share a row and its index entries. The arrays run in
+-- parallel, so that nothing large is read with `tasks`.
+CREATE TABLE finished (
+    block bigint NOT NULL,
+    state bigint NOT NULL,
+    finished bigint NOT NULL,
+    queue text COLLATE "C" NOT NULL,
+    tasks tasks[] NOT NULL,
+    sizes bigint[] NOT NULL, -- by kept_size()
+    payloads bytea[] NOT NULL,
+    outputs bytea[] NOT NULL
+) WITH (toast_tuple_target = 8160);
+CREATE INDEX finished_by_block ON finished (block);
+CREATE INDEX finished_in_order ON finished (queue, state, finished);
 
-CREATE VIEW all_tasks AS SELECT * FROM tasks UNION ALL SELECT * FROM finished;
+CREATE FUNCTION block_of(id bigint) RETURNS bigint IMMUTABLE LANGUAGE sql RETURN id >> 4;
+
+CREATE FUNCTION unpack(packed tasks[], payloads bytea[], outputs bytea[]) RETURNS SETOF tasks
+IMMUTABLE LANGUAGE sql BEGIN ATOMIC
+    SELECT id, state, arrival, host, owner, submitted, payload_size, attempts, started, finished,
+        priority, due, deadline, cancelling, queue, key, unique_key, payloads[ordinality],
+        outputs[ordinality]
+    FROM unnest(packed) WITH ORDINALITY;
+END;
+
+-- The task with that id, finished or not.
+CREATE FUNCTION task_of(wanted bigint) RETURNS SETOF tasks STABLE LANGUAGE sql BEGIN ATOMIC
+    SELECT * FROM tasks WHERE id = wanted
+    UNION ALL
+    SELECT t.* FROM finished f, unpack(f.tasks, f.payloads, f.outputs) t
+    WHERE f.block = block_of(wanted) AND t.id = wanted;
+END;
+
+-- What it takes to choose and delete finished tasks.
+CREATE VIEW kept AS
+SELECT f.ctid AS place, f.block, f.queue, f.state, f.finished, t.id, t.arrival,
+    f.sizes[ordinality] AS size
+FROM finished f, unnest(f.tasks) WITH ORDINALITY t;
 
 CREATE TABLE unique_keys (
     queue text COLLATE "C",
@@ -92,18 +126,11 @@ END $$;
 CREATE FUNCTION kind_of(state bigint, key bytea) RETURNS bigint IMMUTABLE LANGUAGE sql
 RETURN CASE WHEN state = 3 AND key IS NOT NULL THEN 9 ELSE state END;
 
--- What a finished task takes up, with its share of pages and indexes.
+-- What a finished task takes up in a row of its own, with its share of pages and indexes.
 CREATE FUNCTION kept_size(key bytea, unique_key bytea, payload bytea, output bytea) RETURNS bigint
 IMMUTABLE LANGUAGE sql
-RETURN 200::bigint + coalesce(length(key), 0) + coalesce(length(unique_key), 0)
+RETURN 400::bigint + coalesce(length(key), 0) + coalesce(length(unique_key), 0)
     + coalesce(length(payload), 0) + coalesce(length(output), 0);
-
-CREATE FUNCTION count_dropped() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-    PERFORM tally(queue, state, -count(*),
-                  -sum(kept_size(key, unique_key, payload, output))::bigint)
-    FROM changed GROUP BY queue, state;
-    RETURN NULL;
-END $$;
 
 CREATE FUNCTION count_change() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     PERFORM tally(OLD.queue, kind_of(OLD.state, OLD.key), -1, -OLD.payload_size),
@@ -117,10 +144,8 @@ CREATE FUNCTION count_unique_keys() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     RETURN NULL;
 END $$;
 
--- What adds a task, or deletes one from `tasks`, counts for itself: a trigger would copy each row.
+-- Whatever adds or deletes a task counts for itself: a trigger would copy each row.
 CREATE TRIGGER moved AFTER UPDATE OF state ON tasks FOR EACH ROW EXECUTE FUNCTION count_change();
-CREATE TRIGGER deleted AFTER DELETE ON finished REFERENCING OLD TABLE changed
-    EXECUTE FUNCTION count_dropped();
 CREATE TRIGGER added AFTER INSERT ON unique_keys REFERENCING NEW TABLE changed
     EXECUTE FUNCTION count_unique_keys();
 CREATE TRIGGER deleted AFTER DELETE ON unique_keys REFERENCING OLD TABLE changed

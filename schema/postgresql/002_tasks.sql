@@ -29,9 +29,9 @@ RETURN pg_advisory_xact_lock(hashtext('executord queue'), hashtext(name));
 CREATE FUNCTION lock_task(wanted bigint) RETURNS tasks LANGUAGE plpgsql AS $$
 DECLARE t tasks;
 BEGIN
-    PERFORM lock_queue(queue) FROM all_tasks WHERE id = wanted;
+    PERFORM lock_queue(queue) FROM task_of(wanted);
     SELECT * INTO t FROM tasks WHERE id = wanted FOR UPDATE;
-    IF NOT FOUND THEN SELECT * INTO t FROM finished WHERE id = wanted; END IF;
+    IF NOT FOUND THEN SELECT * INTO t FROM task_of(wanted); END IF;
     RETURN t;
 END $$;
 
@@ -143,7 +143,7 @@ LANGUAGE plpgsql AS $$
 DECLARE stored_state bigint;
 BEGIN
     PERFORM lock_queue(t.queue);
-    SELECT state INTO stored_state FROM all_tasks WHERE id = t.id;
+    SELECT state INTO stored_state FROM task_of(t.id);
     IF NOT FOUND THEN
         IF t.unique_key IS NOT NULL THEN
             RETURN QUERY SELECT * FROM find_unique(t, payload_digest)
@@ -171,14 +171,19 @@ BEGIN
         DELETE FROM tasks t USING unnest(outcomes) o
         WHERE t.id BETWEEN o.id AND o.id AND (NOT only_plain OR (t.state = 0 AND t.host = o.host
             AND t.cancelling = 0 AND t.key IS NULL AND t.unique_key IS NULL))
-        RETURNING t.id, o.state, t.arrival, o.host, t.owner, t.submitted, t.payload_size,
-            o.attempts, o.started, o.finished, t.priority, o.due, t.deadline, t.cancelling, t.queue,
-            t.key, t.unique_key, CASE WHEN o.state <> 4 THEN t.payload END, o.output
-    ), kept AS (
-        INSERT INTO finished SELECT * FROM gone
-        RETURNING queue, state, id, payload_size, kept_size(key, unique_key, payload, output)
+        RETURNING t.id, o.state, o.finished, t.queue, t.payload_size, o.output,
+            CASE WHEN o.state <> 4 THEN t.payload END AS payload,
+            kept_size(t.key, t.unique_key, CASE WHEN o.state <> 4 THEN t.payload END, o.output),
+            ROW(t.id, o.state, t.arrival, o.host, t.owner, t.submitted, t.payload_size, o.attempts,
+                o.started, o.finished, t.priority, o.due, t.deadline, t.cancelling, t.queue, t.key,
+                t.unique_key, NULL, NULL)::tasks AS task
+    ), added AS (
+        INSERT INTO finished
+        SELECT block_of(id), state, finished, queue, array_agg(task), array_agg(kept_size),
+            array_agg(payload), array_agg(output)
+        FROM gone GROUP BY 1, 2, 3, 4, CASE WHEN kept_size > 700 THEN id END
     ) SELECT queue, state, array_agg(id) AS ids, sum(payload_size)::bigint AS payloads,
-        sum(kept_size)::bigint AS sizes FROM kept GROUP BY queue, state LOOP
+        sum(kept_size)::bigint AS sizes FROM gone GROUP BY queue, state LOOP
         counted := tally(sums.queue, kind, -cardinality(sums.ids), -sums.payloads);
         counted := tally(sums.queue, sums.state, cardinality(sums.ids), sums.sizes);
         moved := moved || sums.ids;
@@ -226,6 +231,20 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Deletes finished tasks, which were chosen under their queue's lock.
+CREATE FUNCTION forget(chosen kept[]) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+    PERFORM tally(queue, state, -count(*), -sum(size)::bigint)
+    FROM unnest(chosen) GROUP BY queue, state;
+    WITH by_row AS (SELECT place, array_agg(id) AS ids FROM unnest(chosen) GROUP BY place),
+    emptied AS (DELETE FROM finished f USING by_row
+                WHERE f.ctid = place AND cardinality(f.sizes) = cardinality(ids))
+    UPDATE finished f SET (tasks, sizes, payloads, outputs) = (
+        SELECT array_agg(f.tasks[n]), array_agg(f.sizes[n]), array_agg(f.payloads[n]),
+            array_agg(f.outputs[n])
+        FROM generate_subscripts(f.sizes, 1) n WHERE f.tasks[n].id <> ALL (ids))
+    FROM by_row WHERE f.ctid = place AND cardinality(f.sizes) > cardinality(ids);
+END $$;
+
 CREATE FUNCTION remove(me bigint, now bigint, wanted bigint) RETURNS SETOF reply
 LANGUAGE plpgsql AS $$
 DECLARE t tasks := lock_task(wanted);
@@ -236,8 +255,11 @@ BEGIN
         RETURN NEXT say('lost');
     ELSE
         DELETE FROM tasks WHERE id = wanted;
-        IF FOUND THEN PERFORM tally(t.queue, kind_of(t.state, t.key), -1, -t.payload_size); END IF;
-        DELETE FROM finished WHERE id = wanted;
+        IF FOUND THEN
+            PERFORM tally(t.queue, kind_of(t.state, t.key), -1, -t.payload_size);
+        ELSE
+            PERFORM forget(array_agg(k)) FROM kept k WHERE block = block_of(wanted) AND id = wanted;
+        END IF;
         PERFORM free_unique_key(t);
         RETURN QUERY SELECT * FROM pass_key_on(t, now);
     END IF;

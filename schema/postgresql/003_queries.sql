@@ -2,8 +2,8 @@
 
 CREATE FUNCTION look_up(wanted bigint, with_payload bigint) RETURNS SETOF reply
 LANGUAGE plpgsql AS $$ BEGIN
-    RETURN NEXT coalesce((SELECT give(ROW(a.*)::tasks, with_payload <> 0) FROM all_tasks a
-                          WHERE id = wanted), say('not found'));
+    RETURN NEXT coalesce((SELECT give(ROW(a.*)::tasks, with_payload <> 0) FROM task_of(wanted) a),
+                         say('not found'));
 END $$;
 
 CREATE FUNCTION find_key(name text, wanted bytea, highest_id bigint) RETURNS SETOF reply
@@ -17,7 +17,7 @@ END $$;
 CREATE FUNCTION watch(ids bigint[], known_attempts bigint[]) RETURNS SETOF reply
 LANGUAGE plpgsql AS $$ BEGIN
     RETURN QUERY SELECT r.* FROM unnest(ids, known_attempts) AS w (id, attempts)
-    LEFT JOIN LATERAL (SELECT * FROM all_tasks WHERE id = w.id LIMIT 1) a ON true,
+    LEFT JOIN LATERAL (SELECT * FROM task_of(w.id) LIMIT 1) a ON true,
     LATERAL unnest(ARRAY[CASE WHEN a.id IS NULL THEN say('id', w.id)
                               WHEN a.state BETWEEN 3 AND 7 OR a.attempts > w.attempts
                               THEN give(ROW(a.*)::tasks, false) END]) r
@@ -25,12 +25,15 @@ LANGUAGE plpgsql AS $$ BEGIN
 END $$;
 
 -- Up to `most` tasks in a state, from a place in its order on. State 2 is what other hosts run.
+-- Finished ones come without payloads and results.
 CREATE FUNCTION in_order(me bigint, name text, wanted bigint, from_rank bigint, from_arrival bigint,
                          most bigint) RETURNS SETOF tasks LANGUAGE plpgsql AS $$ BEGIN
     IF wanted BETWEEN 4 AND 7 THEN
-        RETURN QUERY SELECT * FROM finished WHERE queue = name AND state = wanted
-            AND (finished, arrival) >= (from_rank, from_arrival)
-            ORDER BY finished, arrival LIMIT most;
+        RETURN QUERY SELECT t.* FROM finished f,
+            unpack(f.tasks, NULL, CASE WHEN f.state <> 4 THEN f.outputs END) t
+        WHERE f.queue = name AND f.state = wanted AND f.finished >= from_rank
+            AND (f.finished, t.arrival) >= (from_rank, from_arrival)
+        ORDER BY f.finished, t.arrival LIMIT most;
         RETURN;
     END IF;
     RETURN QUERY SELECT * FROM (
@@ -114,21 +117,20 @@ RETURNS SETOF reply LANGUAGE plpgsql AS $$
 DECLARE
     surplus bigint := (SELECT coalesce(sum(bytes), 0) - keep_bytes FROM counts
                        WHERE queue = name AND kind BETWEEN 4 AND 7);
-    dropped bigint[] := '{}';
-    oldest record;
+    dropped kept[] := '{}';
+    oldest kept;
 BEGIN
     FOR oldest IN SELECT * FROM (
         SELECT f.* FROM generate_series(4, 7) wanted, LATERAL (
-            SELECT id, finished, arrival, kept_size(key, unique_key, payload, output) AS size
-            FROM finished WHERE queue = name AND state = wanted
+            SELECT * FROM kept WHERE queue = name AND state = wanted
                 AND finished <= CASE WHEN surplus > 0 THEN 9223372036854775807 ELSE now - keep END
             ORDER BY finished, arrival LIMIT most) f
     ) merged ORDER BY finished, arrival LIMIT most LOOP
         EXIT WHEN surplus <= 0 AND oldest.finished > now - keep;
-        dropped := dropped || oldest.id;
+        dropped := array_append(dropped, oldest);
         surplus := surplus - oldest.size;
     END LOOP;
-    IF cardinality(dropped) > 0 THEN DELETE FROM finished WHERE id = ANY (dropped); END IF;
+    IF cardinality(dropped) > 0 THEN PERFORM forget(dropped); END IF;
     RETURN QUERY SELECT (say('next', CASE WHEN surplus > 0 THEN now ELSE f.finished + keep END)).*
     FROM generate_series(4, 7) wanted, LATERAL (SELECT finished FROM finished
         WHERE queue = name AND state = wanted ORDER BY finished LIMIT 1) f;

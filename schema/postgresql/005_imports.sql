@@ -17,8 +17,8 @@ BEGIN
     IF EXISTS (SELECT FROM imports WHERE origin = source) THEN
         RAISE 'the file has been used since it was migrated, so a second time would repeat tasks';
     END IF;
-    IF highest_id >= 1000000000000 OR EXISTS (SELECT FROM imports)
-        OR EXISTS (SELECT FROM all_tasks) OR EXISTS (SELECT FROM unique_keys) THEN
+    IF highest_id >= 1000000000000 OR EXISTS (SELECT FROM imports) OR EXISTS (SELECT FROM tasks)
+        OR EXISTS (SELECT FROM finished) OR EXISTS (SELECT FROM unique_keys) THEN
         shift := reserve_ids(highest_id) - highest_id;
     END IF;
     INSERT INTO imports VALUES (print, source, shift, 0) RETURNING * INTO import;
@@ -41,8 +41,11 @@ BEGIN
     SELECT through INTO done FROM imports WHERE fingerprint = print FOR UPDATE;
     PERFORM begin_batch(0, ARRAY(SELECT queue FROM unnest(new)));
     INSERT INTO finished
-    SELECT id, state, nextval('arrivals'), 0, owner, submitted, payload_size, attempts, started,
-        finished, priority, due, deadline, cancelling, queue, key, unique_key, payload, output
+    SELECT block_of(id), state, finished, queue,
+        ARRAY[ROW(id, state, nextval('arrivals'), 0, owner, submitted, payload_size, attempts,
+                  started, finished, priority, due, deadline, cancelling, queue, key, unique_key,
+                  NULL, NULL)::tasks],
+        ARRAY[kept_size(key, unique_key, payload, output)], ARRAY[payload], ARRAY[output]
     FROM unnest(new) WHERE id > done AND state BETWEEN 4 AND 7;
     PERFORM tally(queue, state, count(*), sum(kept_size(key, unique_key, payload, output))::bigint)
     FROM unnest(new) WHERE id > done AND state BETWEEN 4 AND 7 GROUP BY queue, state;

@@ -125,7 +125,7 @@ def test_many_producers_leave_exact_counts(fleet):
     assert a.main.pipeline([("RESULT", task) for task in ids]) == [b"X"] * 1200
     assert a.status("upper")["succeeded"] == 1200
     assert fleet.sql("SELECT kind, sum(tasks), sum(bytes) FROM counts GROUP BY 1 ORDER BY 1"
-                     ).split() == ["0|0|0", f"4|1200|{1200 * 201}"]
+                     ).split() == ["0|0|0", f"4|1200|{1200 * 401}"]
 
 
 def test_keys_hold_across_hosts(fleet, gate):

@@ -290,6 +290,25 @@ static void ids_rise_past_blocks_and_restarts(void **state)
     assert_true(store_next_id(h->store) > last + 1);
 }
 
+static void results_that_were_stored_together_are_deleted_apart(void **state)
+{
+    struct harness *h = *state;
+    const char *const results[] = {"first", NULL, "third", "", "fifth"};
+    struct task_record *tasks[COUNT_OF(results)];
+    for (size_t i = 0; i < COUNT_OF(results); i++)
+        tasks[i] = append(h, new_task(h, "x"));
+    for (size_t i = 0; i < COUNT_OF(results); i++)
+        submit(h, settle_op(h, tasks[i], TASK_SUCCEEDED, results[i], 1000));
+    run_ok(h, id_op(h, STORE_REMOVE, tasks[2]->id));
+    run_ok(h, sweep_op(h, 1000, FUTURE_MS, h->queue->counts.kept_bytes - 1));
+
+    assert_int_equal(h->queue->counts.kept, 3);
+    assert_null(look_up(h, tasks[0]->id));
+    assert_null(look_up(h, tasks[1]->id)->output);
+    assert_null(look_up(h, tasks[2]->id));
+    assert_blob(look_up(h, tasks[4]->id)->output, "fifth");
+}
+
 static struct store_op *claiming_op(struct harness *h, const char *queue)
 {
     struct store_op *op = task_op(h, STORE_APPEND, new_task(h, "x"));
@@ -334,6 +353,7 @@ int main(void)
         STORE_TEST(a_unique_key_outlasts_keep_bytes_but_not_keep),
         STORE_TEST(a_duplicate_queues_a_failed_task_again),
         STORE_TEST(a_fetch_stops_at_its_bytes),
+        STORE_TEST(results_that_were_stored_together_are_deleted_apart),
         STORE_TEST(an_append_is_claimed_only_if_it_overtakes_nothing),
         STORE_TEST(a_release_loads_only_so_many_payloads),
         STORE_TEST(notes_are_replaced_and_deleted),
