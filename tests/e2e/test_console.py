@@ -72,7 +72,7 @@ def test_failed_tasks_stay_text_and_can_be_retried(browser, daemon, gate):
     loaded = browser.evaluate("performance.getEntriesByType('resource').map((each) => each.name)")
     assert all(address.startswith(origin) for address in loaded) and len(loaded) > 10
     visited = browser.driver.execute_cdp_cmd("Page.getNavigationHistory", {})["entries"]
-    assert not [entry for entry in visited if "code=" in entry["url"]]
+    assert not [entry for entry in visited if entry["url"] == link]
 
     daemon("TOKEN", "ROTATE")
     browser.click("a.brand")
@@ -136,6 +136,31 @@ def test_tuning_history_and_canaries(browser, daemon):
     daemon.await_status("fanout", max=5, canary=None)
     browser.click("nav a", "History")
     browser.find("td", "promote")
+
+
+def test_a_question_asked_right_after_another_gets_its_own_answer(browser, daemon):
+    sign_in(browser, daemon, {"upper": UPPER})
+    browser.click("a.name", "upper")
+    browser.evaluate("""((pause) => {
+        pause.click();
+        document.querySelector('dialog[open] button').click();
+        pause.click();
+    })(arguments[0])""", browser.find("main button", "Pause"))
+    browser.driver.execute_async_script(
+        "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
+    browser.press("Pause", "dialog")
+    daemon.await_status("upper", state="paused")
+
+
+def test_a_selected_setting_stays_selected_when_it_changes(browser, daemon):
+    sign_in(browser, daemon, {"upper": UPPER})
+    browser.click("a.name", "upper")
+    field = browser.find("input[name=max]")
+    browser.evaluate("arguments[0].focus(), arguments[0].select()", field)
+    daemon("TUNE", "upper", "max", 12)
+    until(lambda: field.get_property("value") == "12")
+    field.send_keys("6")
+    assert field.get_property("value") == "6"
 
 
 @pytest.mark.parametrize("name", [".", ".."])

@@ -12,17 +12,20 @@ function notify(tone, text) {
     noticeEnd = setTimeout(() => show(notice), NOTICE_MS);
 }
 
-// Resolves to whether the button named `verb` was pressed.
+// Resolves to whether the button named `verb` was pressed. Each question has its own element,
+// since a dialog's close event can come after the next one has opened.
 export function openDialog(title, content, verb) {
-    const dialog = document.getElementById("dialog");
     const buttons = el("form", { method: "dialog" },
         el("button", verb ? "Cancel" : "Close"),
         verb && el("button.primary", { value: "yes" }, verb));
-    dialog.replaceChildren(el("h2", { id: "dialog-title" }, title), content, buttons);
-    dialog.returnValue = "";
+    const dialog = el("dialog", { "aria-label": title }, el("h2", title), content, buttons);
+    document.body.append(dialog);
     dialog.showModal();
     return new Promise((resolve) => {
-        dialog.onclose = () => resolve(dialog.returnValue === "yes");
+        dialog.onclose = () => {
+            dialog.remove();
+            resolve(dialog.returnValue === "yes");
+        };
     });
 }
 

@@ -52,8 +52,11 @@ export function tuningForm(name) {
     function update({ settings, overrides, pending, autoscale, handler }) {
         for (const [key, field] of fields) {
             const edited = isEdited(field);
+            const aboutToBeReplaced = field === document.activeElement &&
+                field.selectionEnd > field.selectionStart;
             field.defaultValue = settings[key] ?? "none";
             if (!edited && isEdited(field)) field.value = field.defaultValue;
+            if (!edited && aboutToBeReplaced) field.select();
             field.parentNode.classList.toggle("overridden", key in overrides);
         }
         canaryLabel.hidden = handler !== "embedded";
