@@ -443,3 +443,13 @@ def test_the_curl_recipe_in_the_docs(daemon):
                           env=environment, capture_output=True, text=True, timeout=PATIENCE)
     assert done.returncode == 0, done.stderr
     assert re.match(r'HELLO{"id":\d+}\n{"code":"OK"}\n{"name":"upper",.*"max":16,', done.stdout)
+
+
+def test_it_listens_on_ipv6(daemon):
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("this host has no IPv6")
+    api = Client(daemon.start({"upper": UPPER}, listen="[::1]:0"))
+    assert api.address.hostname == "::1"
+    assert daemon("RESULT", api.submit("upper", "abc")) == b"ABC"
