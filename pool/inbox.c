@@ -34,7 +34,7 @@ bool pool_append(struct pool *pool, const union pool_note *note)
     struct pool_inbox *inbox = &pool->inbox;
     if (!inbox->open)
         return false;
-    pool_acquire_in_turn(&inbox->lock);
+    pool_acquire_in_turn(&inbox->lock, POOL_PEERS);
     uint64_t tail = atomic_load_explicit(&inbox->tail, memory_order_relaxed);
     bool fits = note->bytes <= inbox->room.bytes && (tail < inbox->end || extend(pool, tail));
     if (fits) {
@@ -89,7 +89,6 @@ void pool_inbox_offer_room(struct pool *pool)
     pool_acquire(&inbox->lock);
     inbox->ring = ring;
     inbox->room = (struct pool_usage){MIN(room.tasks, ring->mask + 1), room.bytes};
-    pool->inbox_opened_at = inbox->tail;
     pool->inbox_open = true;
     atomic_store_explicit(&inbox->open, true, memory_order_relaxed);
     pool_release(&inbox->lock);
@@ -135,7 +134,8 @@ void pool_inbox_close(struct pool *pool)
     atomic_store_explicit(&inbox->open, false, memory_order_relaxed);
     pool_release(&inbox->lock);
 
-    pool->last_sequence += head - pool->inbox_opened_at;
+    pool->last_sequence += head - pool->inbox_closed_at;
+    pool->inbox_closed_at = tail;
     move_all_to_queue(pool, head, tail);
     if (has_reserve)
         pool->hooks.notes.reserve(pool->hooks.context, 0);

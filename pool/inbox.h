@@ -76,7 +76,7 @@ static inline bool pool_inbox_take(struct pool_inbox *inbox, struct pool_window 
         __builtin_prefetch(pool_ring_at(window.ring, MIN(head + PREFETCH_AHEAD, window.end - 1)));
         if (atomic_compare_exchange_strong(&inbox->head, &head, head + 1))
             return true;
-        pool_give_way();
+        pool_give_way(POOL_PEERS);
     }
     return false;
 }

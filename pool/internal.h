@@ -27,7 +27,7 @@ struct pool {
     enum pool_phase phase;
     bool gate_closed;
     bool inbox_open;          /* a copy, outside the cache line that submitters write */
-    uint64_t inbox_opened_at; /* its position then; tasks since have yet to be numbered */
+    uint64_t inbox_closed_at; /* its position then; tasks since have yet to be numbered */
     uint64_t last_sequence;
     struct pool_task *handed;
     struct pool_state state;

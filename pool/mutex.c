@@ -47,20 +47,20 @@ void pool_acquire_contended(struct pool_mutex *mutex)
     sleep_to_acquire(mutex);
 }
 
-void pool_give_way(void)
+void pool_give_way(enum pool_rivals rivals)
 {
     static _Thread_local int64_t backoff_ns, returned_ns;
     int64_t now_ns = clock_now_ns();
     bool crowded = now_ns - returned_ns < CROWDED_NS + backoff_ns;
     backoff_ns = crowded ? longer(backoff_ns) : FIRST_BACKOFF_NS;
-    if (backoff_ns >= YIELDING_BACKOFF_NS)
+    if (rivals == POOL_PEERS && backoff_ns >= YIELDING_BACKOFF_NS)
         sched_yield();
     returned_ns = pool_spin_until(now_ns + backoff_ns);
 }
 
-void pool_acquire_crowded(struct pool_mutex *mutex)
+void pool_acquire_crowded(struct pool_mutex *mutex, enum pool_rivals rivals)
 {
-    pool_give_way();
+    pool_give_way(rivals);
     pool_acquire(mutex);
 }
 

@@ -20,13 +20,20 @@ struct pool_mutex {
     atomic_int state;
 };
 
+/* Who else wants the same thing. A thread gives up its processor only to let its peers be: that
+ * way submitters and busy threads end up on different ones. */
+enum pool_rivals {
+    POOL_PEERS,
+    POOL_ANYONE,
+};
+
 /* After a collision in a step that each task of a stream takes. The more often a thread collides,
- * the longer it stays away, and other threads may have its processor meanwhile. */
-void pool_give_way(void);
+ * the longer it stays away. */
+void pool_give_way(enum pool_rivals rivals);
 
 /* The slow parts of the functions below. */
 void pool_acquire_contended(struct pool_mutex *mutex);
-void pool_acquire_crowded(struct pool_mutex *mutex);
+void pool_acquire_crowded(struct pool_mutex *mutex, enum pool_rivals rivals);
 void pool_release_awaited(struct pool_mutex *mutex);
 
 static inline bool pool_try_acquire(struct pool_mutex *mutex)
@@ -43,10 +50,10 @@ static inline void pool_acquire(struct pool_mutex *mutex)
 }
 
 /* For a step that each task of a stream takes. */
-static inline void pool_acquire_in_turn(struct pool_mutex *mutex)
+static inline void pool_acquire_in_turn(struct pool_mutex *mutex, enum pool_rivals rivals)
 {
     if (!pool_try_acquire(mutex))
-        pool_acquire_crowded(mutex);
+        pool_acquire_crowded(mutex, rivals);
 }
 
 /* The next holder may free the mutex at once. */

@@ -60,6 +60,8 @@ static struct batch *take_from_shelf(struct spares *spares, bool reserved)
         note_unused(spares);
     }
     pthread_mutex_unlock(&spares->lock);
+    for (size_t i = 1; batch && i <= PREFETCH_AHEAD; i++)
+        task_prefetch(batch->tasks[BATCH - i]);
     return batch;
 }
 
@@ -73,8 +75,6 @@ static void put_on_shelf(struct spares *spares, struct batch *batch)
 
 static struct task *take_from_batch(struct batch *batch)
 {
-    for (size_t i = 1; batch->count == BATCH && i <= PREFETCH_AHEAD; i++)
-        task_prefetch(batch->tasks[BATCH - i]);
     if (batch->count > PREFETCH_AHEAD)
         task_prefetch(batch->tasks[batch->count - 1 - PREFETCH_AHEAD]);
     return batch->tasks[--batch->count];
