@@ -5,8 +5,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "common/spelling.h"
 #include "common/buffer.h"
+#include "common/spelling.h"
 
 struct caller {
     uid_t uid;
