@@ -95,6 +95,15 @@ static bool is_left_out(const struct rows *rows, int64_t rank, int64_t id)
            (rows->descending ? id > rows->first_id : id < rows->first_id);
 }
 
+/* A garbled mask may name ids that are other tasks', or that no task can have. */
+static bool is_foreign(struct backend *db, uint64_t id, uint64_t bundle_id)
+{
+    return sql_number(&db->sql,
+                      "SELECT ?1 < 1 OR EXISTS (SELECT 1 FROM tasks WHERE id >= ?1 AND id < ?2)"
+                      " OR EXISTS (SELECT 1 FROM finished WHERE id = ?1)",
+                      VALUES(sql_int(id), sql_int(bundle_id)));
+}
+
 /* Takes `shared`, the bundle's own row. */
 static void read_members(struct rows *rows, struct row *shared)
 {
@@ -106,7 +115,8 @@ static void read_members(struct rows *rows, struct row *shared)
     for (size_t i = 0; i < bundle.count; i++) {
         const struct bundle_member *member =
             &bundle.members[rows->descending ? i : bundle.count - 1 - i];
-        if (is_left_out(rows, shared->rank, (int64_t)member->id))
+        if (is_left_out(rows, shared->rank, (int64_t)member->id) ||
+            (shared->garbled && is_foreign(rows->db, member->id, bundle.id)))
             continue;
         struct row *row = member_row(shared, member);
         LL_PREPEND(rows->members, &row->public);

@@ -147,6 +147,24 @@ static void a_bundle_with_a_garbled_column_fails_every_member(void **state)
     assert_damage_fails_every_member(*state, "UPDATE tasks SET owner = 'someone'");
 }
 
+static void a_garbled_mask_reaches_no_other_task(void **state)
+{
+    struct harness *h = *state;
+    uint64_t waiting = append(h, new_task(h, "waiting"))->id;
+    struct task_record *done = append(h, new_task(h, "x"));
+    run_ok(h, settle_op(h, done, TASK_SUCCEEDED, "done", 700));
+    for (size_t i = 0; i < BURST; i++)
+        submit(h, task_op(h, STORE_APPEND, new_task(h, "x")));
+    wait_until_idle(h);
+    close_store(h);
+    run_sql(h->path, "UPDATE tasks SET members = 0xffff WHERE members IS NOT NULL");
+    open_store(h);
+    run_ok(h, fetch_op(h, 100));
+    assert_ids(run_ok(h, fetch_op(h, 100))->rows, waiting);
+    assert_int_equal(look_up(h, done->id)->state, TASK_SUCCEEDED);
+    assert_int_equal(h->queue->counts.failed, BURST);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -158,6 +176,7 @@ int main(void)
         STORE_TEST(a_bundle_cut_short_fails_every_member),
         STORE_TEST(a_bundle_with_spare_bytes_fails_every_member),
         STORE_TEST(a_bundle_with_a_garbled_column_fails_every_member),
+        STORE_TEST(a_garbled_mask_reaches_no_other_task),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
