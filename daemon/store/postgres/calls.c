@@ -160,6 +160,21 @@ static void add_append(struct postgres *db, struct store_op *op)
     send_call(db, CALL("append($1, $2, $3)"), &parameters, &op, 1);
 }
 
+/* Ids rise in the order of the appends. */
+static bool may_be_among_held_appends(const struct postgres *db, uint64_t id)
+{
+    struct store_op **ops = (struct store_op **)db->appends.data;
+    size_t count = db->appends.size / sizeof(struct store_op *);
+    return count > 0 && id >= ops[0]->task->id && id <= ops[count - 1]->task->id;
+}
+
+static void add_plain_success(struct postgres *db, struct store_op *op)
+{
+    if (may_be_among_held_appends(db, op->task->id)) /* which it could otherwise overtake */
+        calls_flush(db);
+    hold(db, &db->successes, op, op->task->output);
+}
+
 /* Each of the rest fills in the parameters for one operation, and returns its statement. */
 typedef const char *phrase(struct postgres *db, struct store_op *op, struct parameters *parameters);
 
@@ -307,7 +322,7 @@ void calls_add(struct postgres *db, struct store_op *op)
     if (op->kind == STORE_APPEND) {
         add_append(db, op);
     } else if (is_plain_success(op)) {
-        hold(db, &db->successes, op, op->task->output);
+        add_plain_success(db, op);
     } else {
         struct parameters parameters = {0};
         calls_flush(db);

@@ -43,7 +43,7 @@ static bool can_all_join(const struct store_op *ops)
 }
 
 /* Returns those of `ops` that join the batch, and leaves the others to the next. */
-static struct store_op *admit(struct batch *batch, struct store_op *ops, bool with_successes)
+static struct store_op *admit(struct postgres *db, struct store_op *ops, bool with_successes)
 {
     struct op_list joining = {0}, left = {0};
     while (ops && can_join(ops)) {
@@ -53,9 +53,10 @@ static struct store_op *admit(struct batch *batch, struct store_op *ops, bool wi
         op_list_join(with_successes || !is_plain_success(op) ? &joining : &left,
                      (struct op_list){op, op});
     }
+    db->left_successes = left.first;
     op_list_join(&left, list_of(ops));
     if (left.first)
-        batch->put_back(batch, left);
+        db->batch->put_back(db->batch, left);
     return joining.first;
 }
 
@@ -87,7 +88,9 @@ void company_add_ops(struct postgres *db)
 {
     struct batch *batch = db->batch;
     struct company awaited = db->awaited;
+    bool were_left = db->left_successes;
     db->awaited = (struct company){0};
+    db->left_successes = false;
     struct store_op *late = NULL;
     bool awaits = (awaited.appends || awaited.fetches) && can_all_join(batch->ops);
     /* What has come since the commit is treated like what is still to come. */
@@ -101,7 +104,8 @@ void company_add_ops(struct postgres *db)
         awaited.fetches -= MIN(awaited.fetches, count_kind(batch->ops, STORE_FETCH));
         calls_start_successes(db);
         late = gather(batch, late, awaited, db->committed_ns + MIN(2 * took_ns, LONGEST_WAIT));
-        late = admit(batch, late, count_kind(late, STORE_APPEND) < SMALLEST_COMPANY);
+        bool overdue = were_left && !batch->ops;
+        late = admit(db, late, overdue || count_kind(late, STORE_APPEND) < SMALLEST_COMPANY);
         LL_CONCAT(batch->ops, late);
         add_all(db, late);
     }

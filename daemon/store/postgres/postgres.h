@@ -31,6 +31,7 @@ struct postgres {
     struct unsaved_note *unsaved_notes;
     struct company awaited;            /* what the last commit is likely to bring on */
     int64_t gathered_ns, committed_ns; /* of the last batch */
+    bool left_successes;               /* for this batch, which must not leave them again */
 
     pthread_mutex_t queues_lock; /* guards the table, to which any thread may add */
     struct shared_queue *queues;
