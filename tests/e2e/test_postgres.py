@@ -3,10 +3,12 @@ import json
 import os
 import random
 import signal
+import sqlite3
 import subprocess
 import threading
 import time
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
@@ -126,6 +128,20 @@ def test_many_producers_leave_exact_counts(fleet):
     assert a.status("upper")["succeeded"] == 1200
     assert fleet.sql("SELECT kind, sum(tasks), sum(bytes) FROM counts GROUP BY 1 ORDER BY 1"
                      ).split() == ["0|0|0", f"4|1200|{1200 * 401}"]
+
+
+def test_a_task_that_ends_behind_its_key_has_ended_for_all(fleet, gate):
+    a, b = fleet.start(jobs(gate), {}, **QUIET)
+    a("SUBMIT", "jobs", "holder", "KEY", "k")
+    holder = gate.next()
+    cancelled = a("SUBMIT", "jobs", "cancelled", "KEY", "k")
+    assert a("CANCEL", cancelled) == "OK"
+    assert b.task(cancelled)["state"] == "cancelled"
+    expired = a("SUBMIT", "jobs", "expired", "KEY", "k", "DEADLINE", 1)
+    assert b.refusal("RESULT", expired).code == "EXPIRED"
+    holder.succeed()
+    assert a("DRAIN", "jobs") == "OK"
+    a.await_status("jobs", backlog=0, backlog_bytes=0, behind_key=0)
 
 
 def test_keys_hold_across_hosts(fleet, gate):
@@ -402,6 +418,44 @@ def test_migrate_can_be_interrupted_and_run_again(fleet, gate, daemon, empty):
 
     daemon.start().stop()
     assert "has been used since" in migrate(status=1).stderr
+
+
+def bundle_by_hand(database, payloads):
+    """Joins the rows of those ids. The daemon does so only within one millisecond."""
+    last = max(payloads)
+    with closing(sqlite3.connect(database)) as file, file:
+        file.execute("DELETE FROM tasks WHERE id >= ? AND id < ?", [min(payloads), last])
+        file.execute("UPDATE tasks SET members = ?, payload = ?, payload_size = NULL WHERE id = ?",
+                     [sum(1 << (last - task) for task in payloads),
+                      b"".join(len(each).to_bytes(2, "big") + each for each in payloads.values()),
+                      last])
+
+
+def test_migrate_keeps_the_order_of_a_bundle_around_a_finished_task(fleet, daemon):
+    daemon.start({"upper": UPPER})
+    daemon("PAUSE", "upper")
+    payloads = [b"n%d" % n for n in range(1007)]
+    # The first page, of 1,000 tasks, ends in the bundle. An id below its last would be left out.
+    ids = daemon.main.pipeline([("SUBMIT", "upper", each) for each in payloads[:999]])
+    ids += [daemon("SUBMIT", "upper", each) for each in payloads[999:]]
+    members = dict(zip(ids[999:], payloads[999:]))
+    cancelled = ids[1003]
+    assert daemon("CANCEL", cancelled) == "OK"
+    del members[cancelled]
+    daemon.stop()
+    bundle_by_hand(daemon.database, members)
+
+    host, = fleet.start({"upper": UPPER}, **QUIET)
+    host("CALL", "upper", "earlier")
+    printed = host.ctl("migrate", daemon.database, "-c", host.config).stdout
+    mapping = dict(map(int, line.split()) for line in printed.splitlines())
+    assert list(mapping) == ids
+    assert host.task(mapping.pop(cancelled))["state"] == "cancelled"
+    assert fleet.sql("SELECT id FROM tasks ORDER BY arrival").split() == [
+        str(task) for task in mapping.values()]
+    host("RESUME", "upper")
+    assert [host("RESULT", mapping[task]) for task in members] == [
+        each.upper() for each in members.values()]
 
 
 def test_a_migrated_failure_is_retried_behind_a_live_task_of_its_key(fleet, gate, daemon):

@@ -111,8 +111,8 @@ static void write_blob_column(struct buffer *out, const struct blob *blob)
 static void write_outcome(struct buffer *out, const struct store_row *row)
 {
     const struct task_record *task = &row->record;
-    const uint64_t numbers[] = {task->id,         stored_state(task), task->claim, task->attempts,
-                                task->started_ms, task->finished_ms,  task->due_ms};
+    const uint64_t numbers[] = {task->id,         task->state,       task->claim, task->attempts,
+                                task->started_ms, task->finished_ms, task->due_ms};
     write_32(out, COUNT_OF(numbers) + 1);
     write_number_columns(out, numbers, COUNT_OF(numbers));
     write_blob_column(out, task->output);

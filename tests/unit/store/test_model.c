@@ -144,7 +144,9 @@ static struct store_op *make_settle(struct entry *e)
     static const enum task_state ends[] = {TASK_DELAYED, TASK_FAILED, TASK_EXPIRED, TASK_CANCELLED};
     enum task_state end = roll(2) ? TASK_SUCCEEDED : ends[roll(COUNT_OF(ends))];
     int64_t time_ms = model.now_ms + (end == TASK_DELAYED ? roll(200) : 0);
-    struct store_op *op = settle_op(model.h, e->submitted, end, "output", time_ms);
+    struct task_record as_read = *e->submitted;
+    as_read.behind_key = e->behind_key;
+    struct store_op *op = settle_op(model.h, &as_read, end, "output", time_ms);
     op->queue = e->queue;
     bool ready = is_live(e) && e->state == TASK_QUEUED && !e->behind_key;
     op->settle.was_ready = ready != (roll(30) == 0);
