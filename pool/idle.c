@@ -17,7 +17,7 @@ static void poll_for_work(struct pool *pool)
     atomic_store_explicit(&pool->work_handed, false, memory_order_relaxed);
     pool_release(&pool->lock);
 
-    bool paid = pool_poll(&pool->work_handed);
+    bool paid = pool_poll(&pool->work_handed, &pool->yielder);
 
     pool_acquire(&pool->lock);
     pool->polling = false;

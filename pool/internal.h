@@ -38,6 +38,7 @@ struct pool {
     bool polling;                  /* a thread watches `work_handed` */
     atomic_bool work_handed;       /* read without the lock */
     struct pool_poller poller;
+    struct yielder yielder; /* the polling thread's */
     uint64_t refreshes;
 
     uint32_t alive; /* state.threads, and those on their way out */

@@ -5,11 +5,12 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "common/clock.h"
-#include "common/macros.h"
+#include "common/yielding.h"
 
 /* A little more than it takes a caller to wake up to one result and submit again. */
 #define POOL_POLL_NS (60 * MICROSECOND)
+/* Two threads on cores of their own answer each other sooner. */
+#define POOL_POLL_WITHOUT_YIELD_NS (5 * MICROSECOND)
 #define POOL_MAX_POLL_PENALTY 64
 
 struct pool_poller {
@@ -34,12 +35,13 @@ static inline int64_t pool_spin_until(int64_t end_ns)
     return now_ns;
 }
 
-/* Whether the flag was set in time. */
-static inline bool pool_poll(atomic_bool *flag)
+/* Whether the flag was set in time. Without a `yielder` it keeps the core. */
+static inline bool pool_poll(atomic_bool *flag, struct yielder *yielder)
 {
-    int64_t deadline_ns = clock_now_ns() + POOL_POLL_NS;
-    while (!atomic_load(flag) && clock_now_ns() < deadline_ns)
-        continue;
+    int64_t began_ns = clock_now_ns(), now_ns;
+    while (!atomic_load(flag) && (now_ns = clock_now_ns()) - began_ns < POOL_POLL_NS)
+        if (yielder && now_ns - began_ns > POOL_POLL_WITHOUT_YIELD_NS)
+            yield_unless_resting(yielder, now_ns);
     return atomic_load(flag);
 }
 

@@ -75,7 +75,7 @@ static bool completes_at_once(executor_future *future)
     static _Thread_local struct pool_poller poller;
     if (!pool_poller_tries(&poller))
         return false;
-    bool complete = pool_poll(&future->complete);
+    bool complete = pool_poll(&future->complete, NULL);
     pool_poller_learn(&poller, complete);
     return complete;
 }

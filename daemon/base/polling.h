@@ -2,24 +2,17 @@
  * more for a moment before it sleeps. One thread's own; zeroed to start. */
 #pragma once
 
-#include <sched.h>
-#include <stdbool.h>
-
-#include "common/clock.h"
-#include "common/macros.h"
+#include "common/yielding.h"
 
 /* After a long stretch of work the next takes longer to come, and a longer look is affordable. */
 #define SHORTEST_POLL (250 * MICROSECOND)
 #define LONGEST_POLL MILLISECOND
 #define POLL_PER_WORK 4
-/* On a core that others want, a yield loses a whole time slice, while a sleeper is woken at once.
- */
-#define SLOW_YIELD (150 * MICROSECOND)
-#define REST_PER_SLOW_YIELD 32 /* times its length */
 
 struct polling {
     bool pays; /* the last wait ended before its poll would have */
-    int64_t woke_ns, end_ns, rest_end_ns;
+    int64_t woke_ns, end_ns;
+    struct yielder yielder;
 };
 
 static inline void polling_begin(struct polling *polling, int64_t now_ns)
@@ -31,14 +24,8 @@ static inline void polling_begin(struct polling *polling, int64_t now_ns)
 /* Lets others run, and returns true; or returns false if it is time to sleep. */
 static inline bool polling_goes_on(struct polling *polling, int64_t now_ns)
 {
-    if (!polling->pays || now_ns >= polling->end_ns || now_ns < polling->rest_end_ns)
-        return false;
-    sched_yield();
-    int64_t resumed_ns = clock_now_ns();
-    if (resumed_ns - now_ns > SLOW_YIELD)
-        polling->rest_end_ns =
-            resumed_ns + MIN(REST_PER_SLOW_YIELD * (resumed_ns - now_ns), SECOND);
-    return true;
+    return polling->pays && now_ns < polling->end_ns &&
+           yield_unless_resting(&polling->yielder, now_ns);
 }
 
 /* When work has come. */
