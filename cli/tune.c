@@ -10,10 +10,11 @@
 #include "daemon/config/file.h"
 
 static const struct column history_columns[] = {
-    {"REVISION", "revision"}, {"WHEN", "changed_at"}, {"WHO", "who"},       {"SOURCE", "source"},
-    {"EXECUTOR", "executor"}, {"KEY", "key"},         {"CHANGE", "change"}, {0},
+    {"HOST", "host"}, {"REVISION", "revision"}, {"WHEN", "changed_at"},
+    {"WHO", "who"},   {"SOURCE", "source"},     {"EXECUTOR", "executor"},
+    {"KEY", "key"},   {"CHANGE", "change"},     {0},
 };
-static const struct column *const change_columns = history_columns + 4;
+static const struct column *const change_columns = history_columns + 5;
 
 int command_tune(const struct invocation *run)
 {
@@ -105,7 +106,8 @@ static void print_history(json_t *entries)
         add_rows(rows, changes, entry);
         json_decref(changes);
     }
-    print_rows(rows, history_columns);
+    bool of_a_fleet = json_object_get(json_array_get(entries, 0), "host");
+    print_rows(rows, history_columns + !of_a_fleet);
     json_decref(rows);
 }
 

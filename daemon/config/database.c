@@ -48,6 +48,17 @@ static bool has_stray_password(const char *url, const char *shown)
     return first && (first < url + strcspn(url, "?") || strcasestr(shown, "password="));
 }
 
+/* Taken for a path, it would start a database of its own, and put a password in the log. */
+static bool is_mistyped_url(const char *text)
+{
+    static const char *const signs[] = {"://",        "postgresql:", "postgres:", "postgresql//",
+                                        "postgres//", "password=",   "host=",     "dbname="};
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (strcasestr(text, signs[i]))
+            return true;
+    return strchr(text + strcspn(text, ":"), '@');
+}
+
 void read_database(struct loader *loader, const struct entry *entry)
 {
     struct config *config = loader->config;
@@ -65,8 +76,7 @@ void read_database(struct loader *loader, const struct entry *entry)
             REPORT(loader, entry->value,
                    "password= is out of place in this URL; the first parameter follows a ?, and "
                    "each of the others an &");
-    } else if (strstr(text, "://") || starts_with(text, "postgresql:") ||
-               strstr(text, "password=")) {
+    } else if (is_mistyped_url(text)) {
         REPORT(loader, entry->value,
                "database is a file's path, or a URL; begin a URL with postgresql://");
     } else {

@@ -80,6 +80,10 @@ char *read_path(struct loader *loader, const struct entry *entry)
         REPORT(loader, entry->value, "~ is not expanded; write the whole path");
         return NULL;
     }
+    if (text && (text[0] == '$' || strstr(text, "${"))) {
+        REPORT(loader, entry->value, "variables are not expanded here; write the value itself");
+        return NULL;
+    }
     return text ? path_join(loader->folder, text) : NULL;
 }
 

@@ -142,6 +142,9 @@ void process_describe_exit(const struct process *process, struct buffer *out)
         buffer_append_string(out, "was killed because " SUPERVISOR_GONE);
     else if (WIFEXITED(process->status))
         buffer_printf(out, "exited with status %d", WEXITSTATUS(process->status));
+    else if (process->leased && signal_number == SIGKILL)
+        buffer_append_string(out,
+                             "was killed by SIGKILL, perhaps because the host's lease ran out");
     else if (sigabbrev_np(signal_number))
         buffer_printf(out, "was killed by SIG%s", sigabbrev_np(signal_number));
     else

@@ -73,9 +73,11 @@ static struct finding removed(const struct patient *patient, UNUSED const struct
     if (!patient->removed || patient->levels.backlog == 0)
         return NOTHING;
     return (struct finding){
-        "removed", SEVERITY_WARNING, "It has left the config, so its stored tasks cannot run",
+        "removed", SEVERITY_WARNING, "It is not in the config, so its stored tasks cannot run here",
         format_string("Stored and unfinished: %u.", patient->levels.backlog),
-        .advice = format_string("Put %s back in the config, or purge its tasks.", patient->name)};
+        .advice = format_string(
+            "Unless another host runs them, put %s in the config, or purge its tasks.",
+            patient->name)};
 }
 
 static struct finding paused(const struct patient *patient, const struct symptoms *symptoms)

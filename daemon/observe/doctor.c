@@ -278,7 +278,9 @@ static void examine_daemon(struct report *report)
     const struct finding findings[] = {
         {"store_failing", SEVERITY_CRITICAL, "The database cannot be written",
          (char *)store_trouble(report->registry->store),
-         .advice = "Free some space, or mend the disk. The daemon then goes on by itself."},
+         .advice = report->registry->fleet
+                       ? "Check PostgreSQL and the way to it. The daemon reconnects by itself."
+                       : "Free some space, or mend the disk. The daemon then goes on by itself."},
         {"config_not_in_force", SEVERITY_WARNING, "The config file on disk is not in force",
          (char *)registry_config_error(report->registry, report->caller),
          "Correct the file. The previous config stays until then, and a restart may fail.",

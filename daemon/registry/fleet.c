@@ -77,7 +77,8 @@ json_t *fleet_hosts_json(const struct fleet *fleet)
         if (!json_object_get(host, "name")) /* It is still starting. */
             continue;
         json_t *copy = json_copy(host);
-        json_object_set_new(copy, "this", json_boolean(json_count_at(host, "id") == fleet->held));
+        json_object_set_new(copy, "this",
+                            json_boolean(json_count_at(host, "id") == lease_id(fleet->lease)));
         json_array_append_new(hosts, copy);
     }
     return hosts;
@@ -91,8 +92,8 @@ static void review_lease(struct fleet *fleet)
     if (held == fleet->held)
         return;
     if (fleet->held)
-        log_warning("the lease was not renewed in time; the durable tasks that ran here are "
-                    "stopped, and will run again");
+        log_warning("the lease was not renewed in time; the durable tasks that ran here, and their "
+                    "workers, are stopped, and those without a stored outcome may run again");
     fleet->held = held;
     for (struct executor *executor = registry->executors; executor; executor = executor->hh.next)
         claims_abandon_ended(executor);

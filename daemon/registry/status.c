@@ -18,12 +18,15 @@ static struct condition condition_of(const struct executor *executor, const char
     if (executor->registry->phase != REGISTRY_OPEN)
         return (struct condition){"stopping", NULL};
     if (!executor->config)
-        return (struct condition){"removed",
-                                  "it left the config; its stored tasks await its return"};
+        return (struct condition){
+            "removed",
+            executor->registry->fleet
+                ? "it is not in this host's config; its stored tasks run on hosts that have it"
+                : "it left the config; its stored tasks await its return"};
     if (executor->adopted)
         return (struct condition){"running", "a service opened it, but it is not in the config"};
     if (executor->pause.active)
-        return (struct condition){"paused", "by an operator"};
+        return (struct condition){"paused", "paused by an operator"};
     if (executor->outage.open)
         return (struct condition){"degraded", executor->outage_reason->data};
     if (executor->breaker.open)

@@ -78,7 +78,7 @@ static bool is_open_to(struct task *task)
     if (registry->phase > last_phase)
         submit_refuse(task, "SHUTDOWN", "the daemon is stopping");
     else if (!executor->config)
-        submit_refuse(task, "NOTFOUND", "%s is no longer in the config", executor->name);
+        submit_refuse(task, "NOTFOUND", "%s is not in this daemon's config", executor->name);
     else if (!executor_is_hosted(executor))
         submit_refuse(task, "ERR", "%s has no handler: give it a command, worker, plugin or http",
                       executor->name);

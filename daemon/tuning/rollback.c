@@ -9,12 +9,17 @@ struct search {
     uint64_t obstacle;  /* the latest revision, if it cannot be undone */
     const char *reason; /* why not */
     json_t *layers;     /* by executor, as they were at `revision` */
+    json_t *edits;      /* the set of edit_name()s that files have changed since */
 };
+
+static bool is_of_a_file(json_t *entry)
+{
+    return strcmp(json_string_at(entry, "source") ?: "", "file") == 0;
+}
 
 static bool concerns_only_canaries(json_t *entry)
 {
-    const char *source = json_string_at(entry, "source") ?: "";
-    return strcmp(source, "file") != 0 && json_object_size(json_object_get(entry, "undo")) == 0;
+    return !is_of_a_file(entry) && json_object_size(json_object_get(entry, "undo")) == 0;
 }
 
 static bool concerns_a_present_executor(const struct registry *registry, json_t *undo)
@@ -53,28 +58,45 @@ static bool look_for_latest_change(void *context, json_t *entry)
     return false;
 }
 
+/* A change of a file records no overlay, so the one that a later change found still stands. */
 static void take_earlier_layers(struct search *search, json_t *layers)
 {
     const char *name;
     json_t *layer;
     json_object_foreach(layers, name, layer) {
-        /* An overlay alone cannot undo a change of the file. */
-        json_t *later = json_object_get(search->layers, name);
-        if (later && !json_object_get(later, UNDO_OVERLAY))
-            json_object_del(layer, UNDO_OVERLAY);
+        json_t *later = json_object_get(json_object_get(search->layers, name), UNDO_OVERLAY);
+        if (later && !json_object_get(layer, UNDO_OVERLAY))
+            json_object_set(layer, UNDO_OVERLAY, later);
         json_object_set(search->layers, name, layer);
+    }
+}
+
+static char *edit_name(const char *executor, const char *key)
+{
+    return format_string("%s %s", executor ?: "", key ?: "");
+}
+
+static void note_edits(struct search *search, json_t *changes)
+{
+    json_t *change;
+    size_t i;
+    json_array_foreach(changes, i, change) {
+        char *name = edit_name(json_string_at(change, "executor"), json_string_at(change, "key"));
+        json_object_set_new(search->edits, name, json_true());
+        free(name);
     }
 }
 
 static bool gather_layers(void *context, json_t *entry)
 {
     struct search *search = context;
-    bool is_later = json_count_at(entry, "revision") > search->revision;
-    if (is_later) {
-        take_earlier_layers(search, json_object_get(entry, "undo"));
-        json_object_update(search->layers, json_object_get(entry, "removed"));
-    }
-    return is_later;
+    if (json_count_at(entry, "revision") <= search->revision)
+        return false;
+    take_earlier_layers(search, json_object_get(entry, "undo"));
+    take_earlier_layers(search, json_object_get(entry, "removed"));
+    if (is_of_a_file(entry))
+        note_edits(search, json_object_get(entry, "changes"));
+    return true;
 }
 
 static bool is_in_scope(const struct executor *executor, const struct executor *only)
@@ -102,6 +124,29 @@ static void withdraw_canary(struct executor *executor, struct request *request)
                    (struct origin){"rollback", .caller = request->caller}, request, NULL);
 }
 
+static void override_own_file(struct tuning *tuning, const struct settings_layer *then,
+                              uint32_t cpus)
+{
+    tuning->overlay = overlay_between(&tuning->file, then);
+    /* The two may differ only in which of core and max yields. */
+    struct settings_layer now = tuning_layer(tuning, false);
+    tuning->overlay.covers[SETTING_CORE] |= settings_layer_resolve(&now, cpus, false).pool.core !=
+                                            settings_layer_resolve(then, cpus, false).pool.core;
+}
+
+/* Hosts' files differ, so this host's says nothing about which keys need an override. */
+static void override_edited_keys(struct tuning *tuning, const struct settings_layer *then,
+                                 const struct search *search, const char *executor)
+{
+    struct overlay edited = {.layer = *then};
+    for (enum setting_id id = 0; id < SETTING_IDS; id++) {
+        char *name = edit_name(executor, settings_table[id].name);
+        edited.covers[id] = json_object_get(search->edits, name);
+        free(name);
+    }
+    overlay_merge(&tuning->overlay, &edited);
+}
+
 static void restore(struct executor *executor, const struct search *search, struct draft *draft)
 {
     struct tuning tuning = tuning_of(executor);
@@ -109,19 +154,15 @@ static void restore(struct executor *executor, const struct search *search, stru
     bool withdraws = tuning.canary.revision > search->revision;
     if (withdraws)
         tuning.canary = (struct canary){0};
-    if (json_object_get(saved, UNDO_OVERLAY)) {
+    if (json_object_get(saved, UNDO_OVERLAY))
         tuning.overlay = overlay_load(json_object_get(saved, UNDO_OVERLAY));
-        tuning.rolled_back_to = search->revision;
-    } else if (saved) {
+    if (saved) {
         struct settings_layer then = layer_load(saved);
-        uint32_t cpus = executor->registry->config->cpus;
-        tuning.overlay = overlay_between(&tuning.file, &then);
+        if (executor->registry->fleet)
+            override_edited_keys(&tuning, &then, search, executor->name);
+        else
+            override_own_file(&tuning, &then, executor->registry->config->cpus);
         tuning.rolled_back_to = search->revision;
-        /* The two may differ only in which of core and max yields. */
-        struct settings_layer now = tuning_layer(&tuning, false);
-        tuning.overlay.covers[SETTING_CORE] |=
-            settings_layer_resolve(&now, cpus, false).pool.core !=
-            settings_layer_resolve(&then, cpus, false).pool.core;
     }
     if (saved || withdraws)
         revise(executor, &tuning, draft, true);
@@ -132,11 +173,13 @@ static void return_to(struct registry *registry, struct request *request, struct
 {
     struct draft draft = draft_new();
     search->layers = json_object();
+    search->edits = json_object();
     history_walk(registry, gather_layers, search);
     for (struct executor *each = registry->executors; each; each = each->hh.next)
         if (is_in_scope(each, only))
             restore(each, search, &draft);
     json_decref(search->layers);
+    json_decref(search->edits);
     history_commit(registry, &draft,
                    (struct origin){"rollback", request->caller, search->revision, only != NULL},
                    request, NULL);
@@ -173,7 +216,7 @@ void registry_rollback(struct registry *registry, struct request *request, uint6
     if (registry->phase != REGISTRY_OPEN)
         answer_error(request, "SHUTDOWN", "the daemon is stopping");
     else if (only && !only->config)
-        answer_error(request, "NOTFOUND", "%s is no longer in the config", only->name);
+        answer_error(request, "NOTFOUND", "%s is not in this daemon's config", only->name);
     else if (revision == 0)
         undo_latest(registry, request, &search, only);
     else if (revision < oldest || revision > registry->revision)

@@ -10,7 +10,7 @@ static struct executor *tunable(struct registry *registry, struct request *reque
     if (executor && registry->phase != REGISTRY_OPEN)
         answer_error(request, "SHUTDOWN", "the daemon is stopping");
     else if (executor && !executor->config)
-        answer_error(request, "NOTFOUND", "%s is no longer in the config", executor->name);
+        answer_error(request, "NOTFOUND", "%s is not in this daemon's config", executor->name);
     else
         return executor;
     return NULL;

@@ -193,7 +193,7 @@ def test_rollback_of_a_removed_executor_is_refused(daemon):
     daemon("TUNE", "jobs", "core", 7)
     daemon("SUBMIT", "jobs", "later", "DELAY", 10**6)
     daemon.reload({})
-    assert "no longer in the config" in str(daemon.refusal("ROLLBACK", "EXECUTOR", "jobs"))
+    assert "not in this daemon's config" in str(daemon.refusal("ROLLBACK", "EXECUTOR", "jobs"))
 
 
 @pytest.mark.parametrize("words, core", [(["TUNE", "jobs", "core", 3], 3), (["RESET", "jobs"], 1),

@@ -14,7 +14,7 @@ const MOST_FAILED = 1000;
 
 function pauseButton({ name, handler, state, reason }) {
     if (!handler || handler === "embedded") return null;
-    if (state === "paused" && reason === "by an operator")
+    if (state === "paused" && reason === "paused by an operator")
         return action("Resume", {
             request: () => post(`${pathOf(name)}/resume`),
             done: "Resumed.",

@@ -73,6 +73,12 @@ static void paths_start_at_the_folder_as_given(void **state)
     snprintf(text, sizeof text, "socket: /%0107d", 0);
     assert_refused(text, "can have 107 bytes");
     assert_refused("database: ~/d", "~ is not expanded");
+    assert_refused("database: ${DATABASE_URL}", "variables are not expanded");
+    assert_refused("socket: $XDG_RUNTIME_DIR/s", "variables are not expanded");
+    assert_refused("database: postgresql//db/jobs", "begin a URL with");
+    assert_refused("database: Postgres:/db/jobs", "begin a URL with");
+    assert_refused("database: user:secret@db/jobs", "begin a URL with");
+    assert_refused("database: host=db dbname=jobs", "begin a URL with");
 }
 
 static void types_are_layers(UNUSED void **state)

@@ -1,0 +1,56 @@
+"""What hosts with different files show and undo of each other's changes."""
+import pytest
+
+from fleet import cluster, fleet  # noqa: F401
+from harness import until
+from wire import UPPER
+
+
+def config(**keys):
+    return {"jobs": {**UPPER, "core": 1, "max": 4, **keys}}
+
+
+def await_revision(hosts, revision):
+    until(lambda: all(host.status()["revision"] == revision for host in hosts))
+
+
+@pytest.mark.parametrize("asked", [0, 1])
+def test_any_host_rolls_back_another_hosts_file(fleet, asked):  # noqa: F811
+    hosts = [*fleet.start(config(queue=10, core=2)), *fleet.start(config(queue=10))]
+    a, b = hosts
+    assert a("TUNE", "jobs", "max", 8) == "OK"
+    await_revision(hosts, 2)
+    b.reload(config(queue=99), database=fleet.url)
+    await_revision(hosts, 3)
+
+    def assert_settings(**expected):
+        a.await_status("jobs", core=2, queue=10, **expected)
+        b.await_status("jobs", core=1, queue=10, **expected)
+
+    assert hosts[asked]("ROLLBACK") == "OK"
+    assert_settings(overrides={"max": "8", "queue": "10"})
+    await_revision(hosts, 4)
+    assert hosts[1 - asked]("ROLLBACK", 2) == "OK"
+    assert_settings(overrides={"max": "8", "queue": "10"})
+    assert hosts[asked]("ROLLBACK") == "OK"
+    assert_settings(overrides={"queue": "10"}, max=4)
+    assert a.ctl("history").stdout.split()[:2] == ["HOST", "REVISION"]
+
+
+def test_another_hosts_executor_is_not_said_to_have_left(fleet):  # noqa: F811
+    a, b = fleet.start(config(), {**config(), "only": UPPER})
+    b("PAUSE", "only")
+    b("SUBMIT", "only", "x")
+    until(lambda: b"only" in a("STATUS"))
+    assert "run on hosts that have it" in a.status("only")["reason"]
+    assert "not in this daemon's config" in str(a.refusal("SUBMIT", "only", "x"))
+
+
+def test_the_doctor_names_postgresql_when_that_is_away(fleet):  # noqa: F811
+    a, = fleet.start(config())
+    fleet.cluster.stop()
+    try:
+        a.refusal("SUBMIT", "jobs", "x")
+        assert b"Check PostgreSQL" in a("DOCTOR")
+    finally:
+        fleet.cluster.start()
