@@ -64,7 +64,7 @@ void run_note_append(struct backend *db, const struct store_row *row)
 {
     const struct task_record *task = &row->record;
     bool is_newest = task->id > db->tally.highest_id;
-    bool joins = is_newest && bundle_takes(task);
+    bool joins = is_newest && bundle_takes(task) && !has_separate_payload(task);
     if (!joins || !extends_run(db, row))
         run_end(db);
     if (!is_newest)
