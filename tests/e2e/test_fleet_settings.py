@@ -1,9 +1,10 @@
 """What hosts with different files show and undo of each other's changes."""
 import pytest
 
-from fleet import cluster, fleet  # noqa: F401
 from harness import until
 from wire import UPPER
+
+pytestmark = pytest.mark.xdist_group("postgres")
 
 
 def config(**keys):
@@ -15,7 +16,7 @@ def await_revision(hosts, revision):
 
 
 @pytest.mark.parametrize("asked", [0, 1])
-def test_any_host_rolls_back_another_hosts_file(fleet, asked):  # noqa: F811
+def test_any_host_rolls_back_another_hosts_file(fleet, asked):
     hosts = [*fleet.start(config(queue=10, core=2)), *fleet.start(config(queue=10))]
     a, b = hosts
     assert a("TUNE", "jobs", "max", 8) == "OK"
@@ -37,7 +38,7 @@ def test_any_host_rolls_back_another_hosts_file(fleet, asked):  # noqa: F811
     assert a.ctl("history").stdout.split()[:2] == ["HOST", "REVISION"]
 
 
-def test_another_hosts_executor_is_not_said_to_have_left(fleet):  # noqa: F811
+def test_another_hosts_executor_is_not_said_to_have_left(fleet):
     a, b = fleet.start(config(), {**config(), "only": UPPER})
     b("PAUSE", "only")
     b("SUBMIT", "only", "x")
@@ -46,7 +47,7 @@ def test_another_hosts_executor_is_not_said_to_have_left(fleet):  # noqa: F811
     assert "not in this daemon's config" in str(a.refusal("SUBMIT", "only", "x"))
 
 
-def test_the_doctor_names_postgresql_when_that_is_away(fleet):  # noqa: F811
+def test_the_doctor_names_postgresql_when_that_is_away(fleet):
     a, = fleet.start(config())
     fleet.cluster.stop()
     try:

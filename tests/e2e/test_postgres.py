@@ -1,4 +1,4 @@
-"""Hosts that share a PostgreSQL database. One file, so that one server serves it all."""
+"""Hosts that share a PostgreSQL database."""
 import json
 import os
 import random
@@ -16,7 +16,7 @@ from fleet import Fleet, host_of, running_cluster
 from harness import BUILD, PATIENCE, Refused, until
 from wire import UPPER, await_read
 
-pytestmark = pytest.mark.xdist_group("postgres")
+pytestmark = pytest.mark.xdist_group("postgres")  # so that one server serves them all
 # With a lease this long, only a notification can bring news within a test's patience.
 QUIET = {"lease": "10m"}
 
