@@ -1,13 +1,14 @@
 /* A thread pool with the admission rule of Java's ThreadPoolExecutor: below core, start a thread;
  * otherwise queue; on a full queue, start a thread up to max; otherwise reject.
  *
- * Every function may be called from any thread, and pool_hooks run with no lock held.
+ * Every function may be called from any thread, and hooks run with no lock held unless they say so.
  * An accepted task either runs, or is handed back by exactly one call. Times are monotonic. */
 #pragma once
 
 #include "pool/settings.h"
 #include "pool/sorted.h"
 
+#include <assert.h>
 #include <pthread.h>
 
 struct pool;
@@ -42,7 +43,7 @@ struct pool_task {
 /* A task in line uses only its first bytes. */
 #define POOL_TASK_IN_LINE_BYTES offsetof(struct pool_task, by_age.in_tree)
 
-#define POOL_NOTE_WORDS 8
+#define POOL_NOTE_WORDS (64 / sizeof(uintptr_t))
 
 /* What pool_append() queues, by value. Without a `task`, the owner's words are all there is. */
 union pool_note {
@@ -50,10 +51,12 @@ union pool_note {
         struct pool_task *task;
         size_t bytes;
         int64_t ready_ns; /* not 0 */
-        uintptr_t owner[POOL_NOTE_WORDS - 3];
+        uintptr_t owner[5];
     };
     uintptr_t words[POOL_NOTE_WORDS];
 };
+
+static_assert(sizeof(union pool_note) == sizeof(uintptr_t[POOL_NOTE_WORDS]), "words cover a note");
 
 /* For an owner that calls pool_append(). A note stays one until it runs, unless another call needs
  * it in the queue proper. That call cannot fail, so the owner sets records aside beforehand. The
