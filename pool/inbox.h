@@ -68,7 +68,7 @@ static inline void pool_slot_read(struct pool_slot *slot, union pool_note *note)
 
 /* Takes the head of the inbox, unless that is past the window. Needs no lock. */
 static inline bool pool_inbox_take(struct pool_inbox *inbox, struct pool_window window,
-                                   union pool_note *note)
+                                   enum pool_rivals rivals, union pool_note *note)
 {
     uint64_t head;
     while ((head = atomic_load_explicit(&inbox->head, memory_order_relaxed)) < window.end) {
@@ -76,7 +76,7 @@ static inline bool pool_inbox_take(struct pool_inbox *inbox, struct pool_window 
         __builtin_prefetch(pool_ring_at(window.ring, MIN(head + PREFETCH_AHEAD, window.end - 1)));
         if (atomic_compare_exchange_strong(&inbox->head, &head, head + 1))
             return true;
-        pool_give_way(POOL_PEERS);
+        pool_give_way(rivals);
     }
     return false;
 }

@@ -39,6 +39,7 @@ struct pool {
     atomic_bool work_handed;       /* read without the lock */
     struct pool_poller poller;
     struct yielder yielder; /* the polling thread's */
+    struct yielder stream_yielder;
     uint64_t refreshes;
 
     uint32_t alive; /* state.threads, and those on their way out */

@@ -1,7 +1,6 @@
 /* How a busy thread goes from one task to the next. */
 #include "pool/worker.h"
 
-#include <sched.h>
 #include <utlist.h>
 
 /* How long tasks gather in the inbox. Longer in a stream of notes, for which nobody waits. */
@@ -11,6 +10,8 @@
 #define GATHER_NS_PER_PLACE 4
 /* This many tasks through the inbox make a stream. */
 #define STREAM_TASKS 32
+/* A stream that has a processor queues or takes a task at least this often. */
+#define STREAM_STEP_NS 250
 
 static bool only_inbox_has_tasks(const struct pool *pool)
 {
@@ -52,7 +53,8 @@ static bool take_from_inbox(struct pool_worker *worker, bool after_note, union p
         return false;
     worker->window = pool_inbox_window(&pool->inbox);
     worker->window_size = worker->window.end - pool->inbox.head;
-    return pool_inbox_take(&pool->inbox, worker->window, next);
+    /* A yield here would take the lock away with it. */
+    return pool_inbox_take(&pool->inbox, worker->window, POOL_ANYONE, next);
 }
 
 /* After a task: takes the next from the queue, or counts the thread as free. It leaves handed
@@ -80,12 +82,33 @@ static bool follow_on(struct pool_worker *worker, bool after_note, union pool_no
 static inline bool take_next(struct pool_worker *worker, bool after_note, union pool_note *next)
 {
     struct pool *pool = worker->pool;
-    if (pool_inbox_take(&pool->inbox, worker->window, next))
+    if (pool_inbox_take(&pool->inbox, worker->window, POOL_PEERS, next))
         return true;
     pool_acquire_in_turn(&pool->lock, POOL_ANYONE);
     bool taken = follow_on(worker, after_note, next);
     pool_publish(pool);
     return taken;
+}
+
+static uint64_t stream_steps(const struct pool *pool)
+{
+    return pool->inbox.head + pool->inbox.tail;
+}
+
+/* A stream often dries up only because this thread took its submitter's processor. A slow yield
+ * earns a rest only if the stream stood still meanwhile: a stranger then had it. */
+static void yield_to_submitter(struct pool *pool)
+{
+    struct yielder yielder = pool->stream_yielder;
+    uint64_t steps = stream_steps(pool);
+    int64_t left_ns = clock_now_ns();
+    pool_release(&pool->lock);
+    yield_unless_resting(&yielder, left_ns);
+    pool_acquire(&pool->lock);
+    bool stood_still =
+        (int64_t)(stream_steps(pool) - steps) * STREAM_STEP_NS < clock_now_ns() - left_ns;
+    if (stood_still && yielder.rest_end_ns > pool->stream_yielder.rest_end_ns)
+        pool->stream_yielder = yielder;
 }
 
 void pool_run_tasks(struct pool_worker *worker)
@@ -105,8 +128,7 @@ void pool_run_tasks(struct pool_worker *worker)
         if (task && hooks->done)
             hooks->done(hooks->context, task);
     }
-    /* A stream often dries up only because this thread took its submitter's processor. */
-    if (worker->saw_stream)
-        sched_yield();
     pool_acquire(&pool->lock);
+    if (worker->saw_stream)
+        yield_to_submitter(pool);
 }
