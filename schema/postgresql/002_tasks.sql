@@ -1,7 +1,8 @@
 -- The operations that move a task through its life, as daemon/store/store.h describes them.
 --
 -- Whatever concerns a KEY or a UNIQUE key, or a task that the host has not claimed, happens under
--- its queue's lock. Plain appends, claims and plain successes take no lock but those of their rows.
+-- its queue's lock. Only begin_batch() takes that, so that it comes before the lock of any row.
+-- Plain appends, claims and plain successes take no lock but those of their rows.
 -- Writing queue || '' keeps the planner off an index that looks good only on an empty table.
 
 -- An operation answers with rows of this type: tasks, and words for anything but plain success.
@@ -22,14 +23,10 @@ CREATE FUNCTION give(t tasks, with_payload boolean, with_output boolean DEFAULT 
     RETURN ROW(1::bigint, word, 0::bigint, t);
 END $$;
 
-CREATE FUNCTION lock_queue(name text) RETURNS void LANGUAGE sql
-RETURN pg_advisory_xact_lock(hashtext('executord queue'), hashtext(name));
-
--- The task, locked after its queue; or one of NULLs.
+-- The task, locked; or one of NULLs.
 CREATE FUNCTION lock_task(wanted bigint) RETURNS tasks LANGUAGE plpgsql AS $$
 DECLARE t tasks;
 BEGIN
-    PERFORM lock_queue(queue) FROM task_of(wanted);
     SELECT * INTO t FROM tasks WHERE id = wanted FOR UPDATE;
     IF NOT FOUND THEN SELECT * INTO t FROM task_of(wanted); END IF;
     RETURN t;
@@ -82,7 +79,6 @@ CREATE FUNCTION find_unique(t tasks, payload_digest bytea) RETURNS SETOF reply
 LANGUAGE plpgsql AS $$
 DECLARE holder unique_keys; stored tasks;
 BEGIN
-    PERFORM lock_queue(t.queue);
     SELECT * INTO holder FROM unique_keys WHERE queue = t.queue AND key = t.unique_key;
     IF NOT FOUND THEN
         RETURN NEXT say('not found');
@@ -142,7 +138,6 @@ CREATE FUNCTION append(t tasks, payload_digest bytea, refusal text) RETURNS SETO
 LANGUAGE plpgsql AS $$
 DECLARE stored_state bigint;
 BEGIN
-    PERFORM lock_queue(t.queue);
     SELECT state INTO stored_state FROM task_of(t.id);
     IF NOT FOUND THEN
         IF t.unique_key IS NOT NULL THEN

@@ -147,7 +147,6 @@ END $$;
 
 CREATE FUNCTION sweep(me bigint, name text, now bigint, keep bigint, keep_bytes bigint,
                       most_bytes bigint) RETURNS SETOF reply LANGUAGE plpgsql AS $$ BEGIN
-    PERFORM lock_queue(name);
     RETURN QUERY SELECT * FROM release_due(name, now, 1024, most_bytes);
     RETURN QUERY SELECT * FROM list_overdue(me, name, now, 1024);
     RETURN QUERY SELECT * FROM drop_finished(name, now, keep, keep_bytes, 4096);

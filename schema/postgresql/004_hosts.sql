@@ -10,7 +10,8 @@ RETURN (extract(epoch FROM clock_timestamp()) * 1000)::bigint;
 CREATE FUNCTION begin_batch(me bigint, queues text[]) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
     IF me <> 0 THEN PERFORM pg_advisory_xact_lock(1702389091, me::integer); END IF;
     IF cardinality(queues) = 0 THEN RETURN; END IF;
-    PERFORM lock_queue(name) FROM (SELECT DISTINCT unnest(queues) AS name ORDER BY 1) sorted;
+    PERFORM pg_advisory_xact_lock(hashtext('executord queue'), hashtext(name))
+    FROM (SELECT DISTINCT unnest(queues) AS name ORDER BY 1) sorted;
 END $$;
 
 -- Ends a batch that a frozen or cut-off host has left open, since it may hold any lock.

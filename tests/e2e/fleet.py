@@ -11,7 +11,7 @@ from harness import ROOT, Daemon, until
 
 sys.path.append(str(ROOT))
 
-from bench.cluster import Cluster  # noqa: E402
+from bench.cluster import Cluster, program  # noqa: E402, F401
 
 
 @contextmanager

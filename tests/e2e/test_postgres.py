@@ -12,7 +12,7 @@ from contextlib import closing
 
 import pytest
 
-from fleet import Fleet, host_of, running_cluster
+from fleet import Fleet, host_of, program, running_cluster
 from harness import BUILD, PATIENCE, Refused, until
 from wire import UPPER, await_read
 
@@ -25,9 +25,9 @@ def jobs(gate, **keys):
     return {"jobs": {"command": gate.command, "core": 1, **keys}}
 
 
-@pytest.mark.parametrize("program", ["test_operations", "test_model"])
-def test_the_store_tests_pass(fleet, program):
-    done = subprocess.run([BUILD / "tests/unit/store" / program], capture_output=True, text=True,
+@pytest.mark.parametrize("name", ["test_operations", "test_model"])
+def test_the_store_tests_pass(fleet, name):
+    done = subprocess.run([BUILD / "tests/unit/store" / name], capture_output=True, text=True,
                           env={**os.environ, "TEST_POSTGRES_URL": fleet.url}, timeout=180)
     assert done.returncode == 0, done.stdout + done.stderr
     assert fleet.sql("SELECT reserved_ids > 1e12 FROM meta") == "t"  # they ran here
@@ -142,6 +142,26 @@ def test_a_task_that_ends_behind_its_key_has_ended_for_all(fleet, gate):
     holder.succeed()
     assert a("DRAIN", "jobs") == "OK"
     a.await_status("jobs", backlog=0, backlog_bytes=0, behind_key=0)
+
+
+def test_successes_never_wait_for_the_lock_of_their_queue(fleet):
+    """They hold rows by then, which the lock's holder may want."""
+    a, = fleet.start({"upper": UPPER}, **QUIET)
+    a("PAUSE", "upper")
+    plain, cancelling, lost = [a("SUBMIT", "upper", n) for n in range(3)]
+    a.stop()
+    fleet.sql(f"UPDATE tasks SET host = 7 + (id = {lost})::int,"
+              f" cancelling = (id = {cancelling})::int")
+    with subprocess.Popen([program("psql"), "-XAtq", fleet.url], text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        print("SET search_path = executord; BEGIN; SELECT 'held' FROM begin_batch(0, '{upper}');",
+              file=other.stdin, flush=True)
+        assert other.stdout.readline() == "held\n"
+        replies = fleet.sql(
+            "SET lock_timeout = '10s'; SELECT item, word FROM succeed(7, 1, ARRAY("
+            "SELECT (id, 4, 7, 1, 1, 1, 0, '')::outcome FROM tasks ORDER BY id))")
+    assert replies.split() == ["2|cancelling", "3|lost"]
+    assert fleet.sql(f"SELECT state FROM task_of({plain})") == "4"
 
 
 def test_keys_hold_across_hosts(fleet, gate):
