@@ -260,6 +260,28 @@ BEGIN
     END IF;
 END $$;
 
+-- Those that have no keys and that no other host has claimed go in one statement.
+CREATE FUNCTION remove_all(me bigint, now bigint, ids bigint[]) RETURNS SETOF reply
+LANGUAGE plpgsql AS $$
+DECLARE removed bigint[] := '{}'; sums record; counted bigint; rest record;
+BEGIN
+    FOR sums IN WITH gone AS (
+        DELETE FROM tasks t USING unnest(ids) wanted
+        WHERE t.id BETWEEN wanted AND wanted AND t.host + 0 IN (0, me) AND t.key IS NULL
+            AND t.unique_key IS NULL
+        RETURNING t.id, t.queue, t.state, t.payload_size
+    ) SELECT queue, state, array_agg(id) AS ids, sum(payload_size)::bigint AS payloads
+        FROM gone GROUP BY queue, state LOOP
+        counted := tally(sums.queue, sums.state, -cardinality(sums.ids), -sums.payloads);
+        removed := removed || sums.ids;
+    END LOOP;
+    IF cardinality(removed) = cardinality(ids) THEN RETURN; END IF;
+    FOR rest IN SELECT * FROM unnest(ids) WITH ORDINALITY AS w (id, place)
+                WHERE id <> ALL (removed) OR place > array_position(ids, id) LOOP
+        RETURN QUERY SELECT rest.place, word, number, task FROM remove(me, now, rest.id);
+    END LOOP;
+END $$;
+
 CREATE FUNCTION mark_cancelling(wanted bigint, only_if_claimed bigint) RETURNS SETOF reply
 LANGUAGE plpgsql AS $$ BEGIN
     UPDATE tasks SET cancelling = 1 WHERE id = wanted AND (host <> 0 OR only_if_claimed = 0);

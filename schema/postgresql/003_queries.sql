@@ -1,9 +1,11 @@
 -- The operations that read, and the sweep.
 
-CREATE FUNCTION look_up(wanted bigint, with_payload bigint) RETURNS SETOF reply
+CREATE FUNCTION look_up(ids bigint[], with_payloads bigint[]) RETURNS SETOF reply
 LANGUAGE plpgsql AS $$ BEGIN
-    RETURN NEXT coalesce((SELECT give(ROW(a.*)::tasks, with_payload <> 0) FROM task_of(wanted) a),
-                         say('not found'));
+    RETURN QUERY SELECT place, CASE WHEN a.id IS NULL THEN 'not found' END, 0::bigint,
+        (give(ROW(a.*)::tasks, with_payload <> 0)).task
+    FROM unnest(ids, with_payloads) WITH ORDINALITY AS w (id, with_payload, place)
+    LEFT JOIN LATERAL (SELECT * FROM task_of(w.id) LIMIT 1) a ON true;
 END $$;
 
 CREATE FUNCTION find_key(name text, wanted bytea, highest_id bigint) RETURNS SETOF reply

@@ -164,6 +164,24 @@ def test_successes_never_wait_for_the_lock_of_their_queue(fleet):
     assert fleet.sql(f"SELECT state FROM task_of({plain})") == "4"
 
 
+def test_a_purge_of_many_passes_keys_on_and_leaves_exact_counts(fleet, gate):
+    a, b = fleet.start(jobs(gate), {}, **QUIET)
+    running = a("SUBMIT", "jobs", "running")
+    attempt = gate.next()
+    options = [(), ("KEY", "k"), ()]
+    ids = a.main.pipeline([("SUBMIT", "jobs", n, *options[n % 3]) for n in range(1200)])
+    unique = a("SUBMIT", "jobs", "x", "UNIQUE", "u")
+    replies = b.main.pipeline([("PURGE", task) for task in (ids[0], running, 5, ids[1], ids[2])])
+    assert [getattr(reply, "code", reply) for reply in replies] == [1, "CONFLICT", "NOTFOUND", 1, 1]
+    assert [b.task(task)["behind_key"] for task in (ids[4], ids[7])] == [False, True]
+    assert "1198" in b.ctl("purge", "--state", "queued", "--yes").stdout.replace(",", "")
+    assert fleet.sql("SELECT kind, sum(tasks), sum(bytes) FROM counts GROUP BY 1"
+                     " HAVING sum(tasks) <> 0 OR sum(bytes) <> 0") == "0|1|7"
+    assert a("SUBMIT", "jobs", "y", "UNIQUE", "u") != unique
+    attempt.succeed()
+    assert gate.next().payload == "y"
+
+
 def test_keys_hold_across_hosts(fleet, gate):
     config = jobs(gate, core=2, retry={"attempts": 2, "backoff": "10ms"})
     a, b = fleet.start(config, config, **QUIET)

@@ -160,6 +160,7 @@ static void close_backend(void *self)
     buffer_free(&db->called);
     buffer_free(&db->appends);
     buffer_free(&db->successes);
+    buffer_free(&db->run);
     free(db->url);
     free(db->name);
     free(db);

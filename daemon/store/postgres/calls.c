@@ -1,5 +1,6 @@
 /* Turns operations into calls of the schema's functions. Plain appends and plain successes are held
- * back until another kind of operation comes, and then go in one call each. */
+ * back until another kind of operation comes, and then go in one call each. So does a run of
+ * lookups or of removals. */
 #include "daemon/store/postgres/postgres.h"
 
 #define MOST_HELD_BYTES (8 * MIB)
@@ -105,6 +106,30 @@ static void send_successes(struct postgres *db)
         send_held(db, &db->successes, CALL("succeed($1, $2, $3)"));
 }
 
+static void send_run(struct postgres *db)
+{
+    struct store_op **ops = (struct store_op **)db->run.data;
+    size_t count = db->run.size / sizeof(struct store_op *);
+    if (count == 0)
+        return;
+    bool removes = ops[0]->kind == STORE_REMOVE;
+    uint64_t *ids = NEW_ARRAY(uint64_t, 2 * count), *with_payloads = ids + count;
+    for (size_t i = 0; i < count; i++) {
+        ids[i] = ops[i]->id;
+        with_payloads[i] = !removes && ops[i]->lookup.with_payload;
+    }
+    struct parameters parameters = {0};
+    if (removes)
+        put_host_and_time(db, &parameters);
+    put_numbers(&parameters, ids, count);
+    if (!removes)
+        put_numbers(&parameters, with_payloads, count);
+    send_call(db, removes ? CALL("remove_all($1, $2, $3)") : CALL("look_up($1, $2)"), &parameters,
+              ops, count);
+    free(ids);
+    buffer_consume(&db->run, db->run.size);
+}
+
 void calls_start_successes(struct postgres *db)
 {
     send_successes(db);
@@ -113,6 +138,7 @@ void calls_start_successes(struct postgres *db)
 
 void calls_flush(struct postgres *db)
 {
+    send_run(db);
     if (db->appends.size)
         send_held(db, &db->appends, CALL("append_plain($1, $2, $3, $4)"));
     send_successes(db);
@@ -186,14 +212,6 @@ static const char *settle(struct postgres *db, struct store_op *op, struct param
     return CALL("settle($1, $2, $3)");
 }
 
-static const char *remove_task(struct postgres *db, struct store_op *op,
-                               struct parameters *parameters)
-{
-    put_host_and_time(db, parameters);
-    put_limit(parameters, op->id);
-    return CALL("remove($1, $2, $3)");
-}
-
 static const char *by_id(UNUSED struct postgres *db, struct store_op *op,
                          struct parameters *parameters)
 {
@@ -202,12 +220,8 @@ static const char *by_id(UNUSED struct postgres *db, struct store_op *op,
         put_number(parameters, op->mark.only_if_claimed);
         return CALL("mark_cancelling($1, $2)");
     }
-    if (op->kind == STORE_REQUEUE) {
-        put_number(parameters, op->requeue.even_delayed);
-        return CALL("requeue($1, $2)");
-    }
-    put_number(parameters, op->lookup.with_payload);
-    return CALL("look_up($1, $2)");
+    put_number(parameters, op->requeue.even_delayed);
+    return CALL("requeue($1, $2)");
 }
 
 static void put_host_and_queue(const struct postgres *db, const struct store_op *op,
@@ -309,17 +323,22 @@ static const char *watch(UNUSED struct postgres *db, struct store_op *op,
 void calls_add(struct postgres *db, struct store_op *op)
 {
     static phrase *const phrases[] = {
-        [STORE_SETTLE] = settle,         [STORE_REMOVE] = remove_task,
-        [STORE_MARK_CANCELLING] = by_id, [STORE_REQUEUE] = by_id,
-        [STORE_FETCH] = fetch,           [STORE_SWEEP] = sweep,
-        [STORE_LOOKUP] = by_id,          [STORE_LIST] = list,
-        [STORE_FIND_KEY] = find_key,     [STORE_FIND_UNIQUE] = find_unique,
-        [STORE_PUT_NOTE] = put_note,     [STORE_NEWS] = news,
-        [STORE_WATCH] = watch,           [STORE_OLDEST] = oldest,
+        [STORE_SETTLE] = settle,     [STORE_MARK_CANCELLING] = by_id,
+        [STORE_REQUEUE] = by_id,     [STORE_FETCH] = fetch,
+        [STORE_SWEEP] = sweep,       [STORE_LIST] = list,
+        [STORE_FIND_KEY] = find_key, [STORE_FIND_UNIQUE] = find_unique,
+        [STORE_PUT_NOTE] = put_note, [STORE_NEWS] = news,
+        [STORE_WATCH] = watch,       [STORE_OLDEST] = oldest,
     };
     op->status = STORE_OK;
     op->rows = NULL;
-    if (op->kind == STORE_APPEND) {
+    if (db->run.size && (*(struct store_op **)db->run.data)->kind != op->kind)
+        send_run(db);
+    if (op->kind == STORE_LOOKUP || op->kind == STORE_REMOVE) {
+        if (!db->run.size)
+            calls_flush(db);
+        push(&db->run, &op, sizeof(struct store_op *));
+    } else if (op->kind == STORE_APPEND) {
         add_append(db, op);
     } else if (is_plain_success(op)) {
         add_plain_success(db, op);

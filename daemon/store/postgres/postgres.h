@@ -43,6 +43,7 @@ struct postgres {
     struct buffer calls;              /* struct call */
     struct buffer called;             /* struct store_op *, in the order of the calls */
     struct buffer appends, successes; /* struct store_op *, held back to share a call */
+    struct buffer run;                /* likewise: lookups or removals that follow each other */
     uint64_t held_bytes;
     bool changed; /* something that other hosts may wait for */
 };
