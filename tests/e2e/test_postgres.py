@@ -287,6 +287,56 @@ def test_all_else_goes_on_while_postgresql_is_away(fleet, gate):
     assert password not in str([shown, [host.log for host in fleet.hosts]])
 
 
+def complaint_of(fleet, url):
+    host = fleet.add({}, database=url)
+    host.launch()
+    assert host.wait() == 1
+    return host.log
+
+
+def test_a_missing_right_is_named(fleet):
+    fleet.sql("CREATE ROLE guest LOGIN PASSWORD 'x'")
+    url = fleet.cluster.url("postgres", "guest:x")
+    assert "the role guest lacks CREATE on the database postgres" in complaint_of(fleet, url)
+    fleet.sql("CREATE SCHEMA executord; GRANT USAGE ON SCHEMA executord TO guest")
+    assert "lacks CREATE on the schema executord" in complaint_of(fleet, url)
+    fleet.start({})
+    assert "lacks UPDATE on executord.unique_keys" in complaint_of(fleet, url)
+    fleet.sql("REVOKE USAGE ON SCHEMA executord FROM guest")
+    assert "lacks USAGE on the schema executord; connect as its owner postgres" in complaint_of(
+        fleet, url)
+
+
+def test_a_wrong_parameter_is_named_unless_it_may_be_part_of_the_password(fleet):
+    for url, part in [
+            (f"{fleet.url}&sslmod=require&password=hunter2", "parameter `sslmod`"),
+            (fleet.cluster.url("postgres", "app:hunter2") + "&sslmod=1", "parameter `sslmod`"),
+            (f"{fleet.url}&password=hunter2%zz", "parameter `password`"),
+            (f"{fleet.url}&password=a&hunter2=b", "parameter number 3"),
+            (f"{fleet.url}&hunter2&port=1", "parameter number 2"),
+            (fleet.cluster.url("postgres", "app:hunter2%zz"), "user, password, host or database")]:
+        complaint = complaint_of(fleet, url)
+        assert f"the URL is not valid in its {part}" in complaint and "hunter2" not in complaint
+
+
+def test_a_new_password_in_the_passfile_needs_no_restart(fleet):
+    def set_password(password):
+        passfile.write_text(f"*:*:*:rotating:{password}\n")
+        fleet.sql(f"ALTER ROLE rotating PASSWORD '{password}'")
+
+    passfile = fleet.folder / "passfile"
+    passfile.touch(0o600)
+    fleet.sql("CREATE ROLE rotating LOGIN; CREATE SCHEMA executord AUTHORIZATION rotating")
+    set_password("old")
+    url = fleet.cluster.url("postgres", "rotating") + f"&passfile={passfile}"
+    a, = fleet.start({"upper": UPPER}, database=url, **QUIET)
+    set_password("new")
+    sessions = "FROM pg_stat_activity WHERE usename = 'rotating'"
+    assert fleet.sql(f"SELECT pg_terminate_backend(pid, 30000) {sessions}").split() == ["t", "t"]
+    until(lambda: a.main.send("CALL", "upper", "abc").read() == b"ABC")
+    until(lambda: fleet.sql(f"SELECT count(*) {sessions}") == "2")
+
+
 def test_a_reload_of_the_server_leaves_commits_synchronous(fleet):
     def reload(change, setting):
         fleet.cluster.sql(f"ALTER SYSTEM {change}")

@@ -116,17 +116,48 @@ static void ignore_notice(UNUSED void *context, UNUSED const char *message)
 {
 }
 
+/* libpq's own complaint would quote the URL. */
+static bool parses(const char *url, size_t size)
+{
+    char *start = must(strndup(url, size));
+    PQconninfoOption *parsed = PQconninfoParse(start, NULL);
+    bool valid = parsed;
+    PQconninfoFree(parsed);
+    free(start);
+    return valid;
+}
+
+/* What follows password= may be the rest of a password with an & in it, so it is only counted. */
+static void refuse_url(struct link *link)
+{
+    const char *url = link->url, *parameter = url;
+    size_t end = strcspn(url, "?");
+    int place = 0;
+    for (; url[end] && parses(url, end); place++) {
+        parameter = url + end + 1;
+        end += 1 + strcspn(parameter, "&");
+    }
+    const char *password = strcasestr(url, "password=");
+    int name_size = (int)strspn(parameter, "abcdefghijklmnopqrstuvwxyz_"
+                                           "ABCDEFGHIJKLMNOPQRSTUVWXYZ-0123456789");
+    bool named = name_size && parameter[name_size] == '=' && (!password || password >= parameter);
+    char *part = place == 0 ? format_string("its user, password, host or database")
+                 : named    ? format_string("its parameter `%.*s`", name_size, parameter)
+                            : format_string("its parameter number %d", place);
+    link_fail(link,
+              "the URL is not valid in %s: check the spelling, and percent-encode any special "
+              "character",
+              part);
+    free(part);
+}
+
 bool link_connect(struct link *link)
 {
     link_close(link);
-    /* libpq's own complaint would quote the URL. */
-    PQconninfoOption *parsed = PQconninfoParse(link->url, NULL);
-    if (!parsed) {
-        link_fail(link, "the URL is not valid: check its parameters, and percent-encode any "
-                        "special character in them or in the password");
+    if (!parses(link->url, strlen(link->url))) {
+        refuse_url(link);
         return false;
     }
-    PQconninfoFree(parsed);
     /* The URL comes last, so that it can override the others. */
     const char *const names[] = {"connect_timeout", "fallback_application_name", "client_encoding",
                                  "dbname", NULL};

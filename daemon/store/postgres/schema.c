@@ -9,6 +9,34 @@ static const char *const migrations[] = {
 
 #define OLDEST_SERVER 140000
 
+/* The server's own complaints do not name the right, and it hides a schema that lacks USAGE. */
+static void check_rights(struct link *link)
+{
+    struct fields lacking = link_ask(
+        link,
+        "WITH ours AS (SELECT oid, nspowner FROM pg_namespace WHERE nspname = 'executord'),"
+        " parts AS (SELECT c.* FROM pg_class c, ours WHERE relnamespace = ours.oid)"
+        " SELECT format('the role %I lacks %s', current_user, what) FROM ("
+        "  SELECT 1, format('CREATE on the database %I, which it needs to create the schema"
+        " executord; grant that, or run CREATE SCHEMA executord AUTHORIZATION %I',"
+        "   current_database(), current_user)"
+        "  WHERE NOT EXISTS (SELECT FROM ours)"
+        "   AND NOT has_database_privilege(current_database(), 'CREATE')"
+        "  UNION ALL SELECT 2, format('%s on the schema executord; connect as its owner %s',"
+        "   needed, nspowner::regrole)"
+        "  FROM ours, unnest('{USAGE,CREATE}'::text[]) needed"
+        "  WHERE NOT has_schema_privilege(oid, needed)"
+        "   AND (needed = 'USAGE' OR NOT EXISTS (SELECT FROM parts))"
+        "  UNION ALL SELECT 3, format('%s on executord.%I; connect as its owner %s',"
+        "   needed, relname, relowner::regrole)"
+        "  FROM parts, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) needed"
+        "  WHERE relkind = 'r' AND NOT has_table_privilege(oid, needed)"
+        " ) AS lacks (place, what) ORDER BY place, what DESC LIMIT 1",
+        NULL);
+    if (PQntuples(lacking.result) > 0)
+        link_fail(link, "%s", next_text(&lacking));
+}
+
 static int64_t stored_format(struct link *link)
 {
     struct fields table = link_ask(link,
@@ -53,6 +81,7 @@ bool link_connect_and_migrate(struct link *link)
 {
     if (link_connect(link) && PQserverVersion(link->connection) < OLDEST_SERVER)
         link_fail(link, "it needs PostgreSQL 14 or later");
+    check_rights(link);
     size_t format = stored_format(link);
     if (format < COUNT_OF(migrations))
         format = migrate_in_turn(link);
