@@ -51,7 +51,8 @@ static bool refuse(const char *database, pid_t holder, struct buffer *error)
     buffer_printf(error, "the database %s is in use by another executord", database);
     if (holder > 0)
         buffer_printf(error, " (pid %d)", holder);
-    buffer_append_string(error, "; stop it, or give this one its own database");
+    buffer_append_string(error, "; stop it");
+    errno = EBUSY;
     return false;
 }
 

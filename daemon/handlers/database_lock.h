@@ -7,5 +7,6 @@
 char *database_sibling(const char *database, const char *suffix);
 
 /* Call before SQLite opens the database. Returns a descriptor, or -1 with the reason in `error`.
- * While this process has it open, other daemons are refused; while only a child has, they wait. */
+ * While this process has it open, other daemons are refused, with errno EBUSY; while only a child
+ * has, they wait. */
 int database_lock(const char *database, struct buffer *error);

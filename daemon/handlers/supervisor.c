@@ -68,6 +68,8 @@ static int fork_guard(struct supervisor *supervisor)
 struct supervisor *supervisor_start(const char *database, struct buffer *error)
 {
     int lock = database_lock(database, error);
+    if (lock < 0 && errno == EBUSY)
+        buffer_append_string(error, ", or give this one its own database");
     if (lock < 0)
         return NULL;
     struct supervisor *supervisor = NEW(struct supervisor);

@@ -83,6 +83,7 @@ struct opened_backend {
     const struct backend_functions *functions;
     void *self; /* NULL if opening failed, with the reason in `error` */
     struct lease *lease;
+    const char *way_to_start; /* advice for a daemon to add to that reason, or NULL */
 };
 
 struct opened_backend sqlite_open(const char *path, struct backend_contents *contents,

@@ -255,10 +255,10 @@ struct opened_backend sqlite_open(const char *path, struct backend_contents *con
         disk_watch(db);
     }
     if (db->sql.failure) {
-        format_explain_failure(&db->sql);
+        const char *way_to_start = format_explain_failure(&db->sql);
         buffer_printf(error, "cannot use the database %s: %s", path, db->sql.message);
         backend_close(db);
-        return (struct opened_backend){.functions = &functions};
+        return (struct opened_backend){.functions = &functions, .way_to_start = way_to_start};
     }
     sqlite3_db_config(db->sql.connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     return (struct opened_backend){.functions = &functions, .self = db};

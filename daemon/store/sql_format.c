@@ -12,8 +12,8 @@
 /* A larger file would take too long to read through at every start. */
 #define FULL_CHECK_BYTES (32 * MIB)
 
-#define NOT_OURS "it is not an executord database; set `database` to another path"
-#define DAMAGED "it is damaged (%s); restore a backup, or move it away to start empty"
+#define NOT_OURS "it is not an executord database"
+#define DAMAGED "it is damaged (%s); restore a backup"
 
 static off_t size_of(const char *path, const char *suffix)
 {
@@ -36,9 +36,9 @@ static void prepare_file(struct sql *sql, const char *path)
         else
             close(fd);
     } else if (!S_ISREG(status.st_mode) || status.st_size == 1) {
-        sql_fail(sql, SQLITE_ERROR, NOT_OURS);
+        sql_fail(sql, SQLITE_NOTADB, NOT_OURS);
     } else if (status.st_size == 0 && size_of(path, "-wal") > 0) {
-        sql_fail(sql, SQLITE_ERROR, DAMAGED, "the file is empty, but its write-ahead log is not");
+        sql_fail(sql, SQLITE_CORRUPT, "the file is empty, but its write-ahead log is not");
     } else if (faccessat(AT_FDCWD, path, R_OK | W_OK, AT_EACCESS) < 0) {
         sql_fail(sql, SQLITE_CANTOPEN, "%s", strerror(errno));
     }
@@ -53,7 +53,7 @@ static int read_format(struct sql *sql, int newest)
     if (!application && !format && !objects)
         return 0;
     if (application != APPLICATION_ID || format < 1)
-        sql_fail(sql, SQLITE_ERROR, NOT_OURS);
+        sql_fail(sql, SQLITE_NOTADB, NOT_OURS);
     else if (format > newest)
         sql_fail(sql, SQLITE_ERROR,
                  "it was written by a newer executord (format %d; this one reads up to %d); "
@@ -87,14 +87,16 @@ static void check_ends(struct sql *sql)
         sql_script(sql, (const char *)sqlite3_column_text(probes, 0));
 }
 
-void format_explain_failure(struct sql *sql)
+const char *format_explain_failure(struct sql *sql)
 {
     int code = sql->failure & 0xff;
     if (code != SQLITE_NOTADB && code != SQLITE_CORRUPT)
-        return;
+        return NULL;
     char *detail = sql->message;
     sql->message = code == SQLITE_NOTADB ? format_string(NOT_OURS) : format_string(DAMAGED, detail);
     free(detail);
+    return code == SQLITE_NOTADB ? "; set `database` to another path"
+                                 : ", or move it away to start empty";
 }
 
 /* A pragma that SQLite does not know or cannot apply is silent, so each is read back. */

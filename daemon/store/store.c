@@ -430,6 +430,8 @@ struct store *store_open(struct loop *loop, const char *path, struct buffer *err
 {
     struct store *store = store_new(loop);
     store->backend = sqlite_open(path, &store->contents, error);
+    if (store->backend.way_to_start)
+        buffer_append_string(error, store->backend.way_to_start);
     return start_or_close(store, path, error);
 }
 

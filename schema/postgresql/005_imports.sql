@@ -15,7 +15,9 @@ BEGIN
     SELECT * INTO import FROM imports WHERE fingerprint = print;
     IF FOUND THEN RETURN import; END IF;
     IF EXISTS (SELECT FROM imports WHERE origin = source) THEN
-        RAISE 'the file has been used since it was migrated, so a second time would repeat tasks';
+        RAISE 'the file has been used since it was migrated, so a second time would repeat tasks; '
+            'let a daemon on the file finish its new ones, or purge the old ones there and '
+            'migrate a copy under another name';
     END IF;
     IF highest_id >= 1000000000000 OR EXISTS (SELECT FROM imports) OR EXISTS (SELECT FROM tasks)
         OR EXISTS (SELECT FROM finished) OR EXISTS (SELECT FROM unique_keys) THEN

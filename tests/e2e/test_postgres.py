@@ -2,6 +2,7 @@
 import json
 import os
 import random
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -479,7 +480,7 @@ def test_migrate_can_be_interrupted_and_run_again(fleet, gate, daemon, empty):
     host, = fleet.start({**jobs(gate), "upper": UPPER}, **QUIET)
     if not empty:
         host("CALL", "upper", "earlier")
-    assert "in use by another executord" in migrate(status=1).stderr
+    assert migrate(status=1).stderr.endswith(f"executord (pid {daemon.process.pid}); stop it\n")
     daemon.stop()
     fleet.sql("ALTER TABLE tasks ADD CONSTRAINT trap CHECK (payload <> 'n1400')")
     migrate(status=1)
@@ -505,7 +506,40 @@ def test_migrate_can_be_interrupted_and_run_again(fleet, gate, daemon, empty):
     assert host.status("upper")["succeeded"] == 1500 + (not empty)
 
     daemon.start().stop()
-    assert "has been used since" in migrate(status=1).stderr
+    refusal = migrate(status=1).stderr
+    assert "has been used since" in refusal and "migrate a copy" in refusal
+
+
+def test_a_file_that_was_used_again_is_migrated_as_a_purged_copy(fleet, daemon):
+    def migrate_copy(name):
+        copy = shutil.copy(daemon.database, daemon.folder / name)
+        return host.ctl("migrate", copy, "-c", host.config).stderr
+
+    host = fleet.add({})
+    daemon.start({"upper": UPPER})("PAUSE", "upper")
+    old = daemon("SUBMIT", "upper", "old")
+    daemon.stop()
+    host.ctl("migrate", daemon.database, "-c", host.config)
+    assert "0 of them from this run" in migrate_copy("unused.db")
+    daemon.start()("SUBMIT", "upper", "new")
+    daemon("PURGE", old)
+    daemon.stop()
+    migrate_copy("used.db")
+    assert fleet.sql("SELECT encode(payload, 'escape') FROM tasks ORDER BY id") == "old\nnew"
+
+
+def test_migrate_leaves_out_the_advice_that_is_for_a_daemon(fleet, daemon):
+    host = fleet.add({})
+    daemon.save({})
+    daemon.database.with_name("tasks.db-wal").write_text("x")
+    for content, reason, advice in [
+            ("", "restore a backup", ", or move it away to start empty"),
+            ("x", "not an executord database", "; set `database` to another path")]:
+        daemon.database.write_text(content)
+        refusal = host.ctl("migrate", daemon.database, "-c", host.config, status=1).stderr
+        assert refusal.endswith(f"{reason}\n")
+        daemon.launch()
+        assert daemon.wait() == 1 and reason + advice in daemon.log
 
 
 def bundle_by_hand(database, payloads):

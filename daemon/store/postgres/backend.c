@@ -207,7 +207,7 @@ struct opened_backend postgres_open(const char *url, const char *name,
     if (!db->link.failure)
         db->lease = lease_start(db->url, terms, &reason);
     if (db->lease)
-        return (struct opened_backend){&functions, db, db->lease};
+        return (struct opened_backend){&functions, db, .lease = db->lease};
     buffer_printf(error, "cannot use the database %s: %s", name,
                   db->link.failure ?: buffer_string(&reason));
     buffer_free(&reason);
