@@ -98,7 +98,8 @@ enum store_op_kind {
     STORE_FETCH,
     /* Does a bounded share of what time brings: releases delayed tasks that are due, lists in
      * `sweep.overdue` unfinished tasks past their deadline (without ending them), and deletes
-     * finished tasks and UNIQUE keys that are no longer to be kept. */
+     * finished tasks and UNIQUE keys that are no longer to be kept. A shared store also lists
+     * there the ready tasks that are `cancelling` and that nobody has claimed. */
     STORE_SWEEP,
     /* Reads task `id` into `rows`, with its output. `queue` is not needed. */
     STORE_LOOKUP,

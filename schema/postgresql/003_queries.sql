@@ -114,6 +114,13 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Tasks whose host left while it was stopping them. A claim would have to wait for a free thread.
+CREATE FUNCTION list_half_cancelled(name text, most bigint) RETURNS SETOF reply
+LANGUAGE plpgsql AS $$ BEGIN
+    RETURN QUERY SELECT r.* FROM tasks t, give(t, false, true, 'overdue') r
+    WHERE cancelling <> 0 AND host = 0 AND queue || '' = name AND state = 0 LIMIT most;
+END $$;
+
 CREATE FUNCTION drop_finished(name text, now bigint, keep bigint, keep_bytes bigint, most bigint)
 RETURNS SETOF reply LANGUAGE plpgsql AS $$
 DECLARE
@@ -151,6 +158,7 @@ CREATE FUNCTION sweep(me bigint, name text, now bigint, keep bigint, keep_bytes 
                       most_bytes bigint) RETURNS SETOF reply LANGUAGE plpgsql AS $$ BEGIN
     RETURN QUERY SELECT * FROM release_due(name, now, 1024, most_bytes);
     RETURN QUERY SELECT * FROM list_overdue(me, name, now, 1024);
+    RETURN QUERY SELECT * FROM list_half_cancelled(name, 1024);
     RETURN QUERY SELECT * FROM drop_finished(name, now, keep, keep_bytes, 4096);
     RETURN QUERY SELECT * FROM drop_unique_keys(name, now, keep, 4096);
 END $$;

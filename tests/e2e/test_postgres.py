@@ -183,6 +183,19 @@ def test_a_purge_of_many_passes_keys_on_and_leaves_exact_counts(fleet, gate):
     assert gate.next().payload == "y"
 
 
+def test_a_cancel_that_a_dead_host_began_ends_without_a_free_thread(fleet, gate):
+    deaf = ["sh", "-c", 'trap "" TERM; exec "$@"', "sh", *gate.worker]
+    a, b = fleet.start({"jobs": {"worker": deaf, "core": 1, "kill_after": "1h"}}, {}, **QUIET)
+    cancelled, heir = [a("SUBMIT", "jobs", n, "KEY", "k") for n in range(2)]
+    gate.next()
+    assert a("CANCEL", cancelled) == "OK"
+    a.kill()
+    fleet.sql(f"UPDATE hosts SET expires = now() WHERE report->'pid' = '{a.process.pid}';"
+              "NOTIFY executord")
+    assert b.refusal("RESULT", cancelled).code == "CANCELLED"
+    assert not b.task(heir)["behind_key"]
+
+
 def test_keys_hold_across_hosts(fleet, gate):
     config = jobs(gate, core=2, retry={"attempts": 2, "backoff": "10ms"})
     a, b = fleet.start(config, config, **QUIET)
