@@ -23,12 +23,22 @@ CREATE FUNCTION give(t tasks, with_payload boolean, with_output boolean DEFAULT 
     RETURN ROW(1::bigint, word, 0::bigint, t);
 END $$;
 
--- The task, locked; or one of NULLs.
-CREATE FUNCTION lock_task(wanted bigint) RETURNS tasks LANGUAGE plpgsql AS $$
+-- The task, or one of NULLs. It is locked if its `host` is among `ours`, and must be left alone if
+-- not: the host that has claimed it locks its tasks in an order of its own. One that is being
+-- claimed comes with host -1, since waiting for that claim could deadlock too.
+CREATE FUNCTION lock_task(wanted bigint, VARIADIC ours bigint[]) RETURNS tasks
+LANGUAGE plpgsql AS $$
 DECLARE t tasks;
 BEGIN
-    SELECT * INTO t FROM tasks WHERE id = wanted FOR UPDATE;
-    IF NOT FOUND THEN SELECT * INTO t FROM task_of(wanted); END IF;
+    LOOP
+        SELECT * INTO t FROM tasks WHERE id = wanted AND host + 0 = ANY (ours)
+        FOR UPDATE SKIP LOCKED;
+        EXIT WHEN FOUND;
+        SELECT * INTO t FROM task_of(wanted);
+        IF t.state = 0 AND t.host = 0 THEN t.host := -1; END IF;
+        EXIT WHEN t.id IS NULL OR t.state BETWEEN 4 AND 7 OR t.host <> ALL (ours);
+        PERFORM FROM tasks WHERE id = wanted FOR UPDATE;
+    END LOOP;
     RETURN t;
 END $$;
 
@@ -187,7 +197,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION settle(me bigint, now bigint, o outcome) RETURNS SETOF reply LANGUAGE plpgsql AS $$
-DECLARE t tasks := lock_task(o.id);
+DECLARE t tasks := lock_task(o.id, 0, me, o.host);
 BEGIN
     IF t.id IS NULL THEN
         RETURN NEXT say('not found');
@@ -242,7 +252,7 @@ END $$;
 
 CREATE FUNCTION remove(me bigint, now bigint, wanted bigint) RETURNS SETOF reply
 LANGUAGE plpgsql AS $$
-DECLARE t tasks := lock_task(wanted);
+DECLARE t tasks := lock_task(wanted, 0, me);
 BEGIN
     IF t.id IS NULL THEN
         RETURN NEXT say('not found');
@@ -266,10 +276,11 @@ LANGUAGE plpgsql AS $$
 DECLARE removed bigint[] := '{}'; sums record; counted bigint; rest record;
 BEGIN
     FOR sums IN WITH gone AS (
-        DELETE FROM tasks t USING unnest(ids) wanted
-        WHERE t.id BETWEEN wanted AND wanted AND t.host + 0 IN (0, me) AND t.key IS NULL
-            AND t.unique_key IS NULL
-        RETURNING t.id, t.queue, t.state, t.payload_size
+        DELETE FROM tasks WHERE ctid = ANY (ARRAY(
+            SELECT t.ctid FROM unnest(ids) wanted, tasks t
+            WHERE t.id BETWEEN wanted AND wanted AND t.host + 0 IN (0, me) AND t.key IS NULL
+                AND t.unique_key IS NULL FOR UPDATE OF t SKIP LOCKED))
+        RETURNING id, queue, state, payload_size
     ) SELECT queue, state, array_agg(id) AS ids, sum(payload_size)::bigint AS payloads
         FROM gone GROUP BY queue, state LOOP
         counted := tally(sums.queue, sums.state, -cardinality(sums.ids), -sums.payloads);
@@ -282,15 +293,20 @@ BEGIN
     END LOOP;
 END $$;
 
+-- A task that its host is writing counts as no longer claimed, and the daemon looks at it again.
 CREATE FUNCTION mark_cancelling(wanted bigint, only_if_claimed bigint) RETURNS SETOF reply
 LANGUAGE plpgsql AS $$ BEGIN
-    UPDATE tasks SET cancelling = 1 WHERE id = wanted AND (host <> 0 OR only_if_claimed = 0);
+    IF only_if_claimed <> 0 THEN
+        PERFORM FROM tasks WHERE id = wanted AND host + 0 <> 0 FOR UPDATE SKIP LOCKED;
+        IF NOT FOUND THEN RETURN NEXT say('not found'); RETURN; END IF;
+    END IF;
+    UPDATE tasks SET cancelling = 1 WHERE id = wanted;
     IF NOT FOUND THEN RETURN NEXT say('not found'); END IF;
 END $$;
 
 CREATE FUNCTION requeue(wanted bigint, even_delayed bigint) RETURNS SETOF reply
 LANGUAGE plpgsql AS $$
-DECLARE t tasks := lock_task(wanted);
+DECLARE t tasks := lock_task(wanted, 0);
 BEGIN
     IF t.state = 3 THEN
         RETURN NEXT start_afresh(t, 0);

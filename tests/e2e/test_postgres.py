@@ -145,24 +145,50 @@ def test_a_task_that_ends_behind_its_key_has_ended_for_all(fleet, gate):
     a.await_status("jobs", backlog=0, backlog_bytes=0, behind_key=0)
 
 
-def test_successes_never_wait_for_the_lock_of_their_queue(fleet):
-    """They hold rows by then, which the lock's holder may want."""
+def claimed_by_host_7(fleet, count):
     a, = fleet.start({"upper": UPPER}, **QUIET)
     a("PAUSE", "upper")
-    plain, cancelling, lost = [a("SUBMIT", "upper", n) for n in range(3)]
+    ids = [a("SUBMIT", "upper", n) for n in range(count)]
     a.stop()
-    fleet.sql(f"UPDATE tasks SET host = 7 + (id = {lost})::int,"
-              f" cancelling = (id = {cancelling})::int")
-    with subprocess.Popen([program("psql"), "-XAtq", fleet.url], text=True,
+    fleet.sql("UPDATE tasks SET host = 7")
+    return ids
+
+
+def beside_open_batch(fleet, call, statements):
+    """Runs the statements while another session has made the call and has not committed."""
+    with subprocess.Popen([program("psql"), "-XAtq", "-v", "ON_ERROR_STOP=1", fleet.url], text=True,
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
-        print("SET search_path = executord; BEGIN; SELECT 'held' FROM begin_batch(0, '{upper}');",
+        print(f"SET search_path = executord; BEGIN; SELECT count(*) FROM {call};",
               file=other.stdin, flush=True)
-        assert other.stdout.readline() == "held\n"
-        replies = fleet.sql(
-            "SET lock_timeout = '10s'; SELECT item, word FROM succeed(7, 1, ARRAY("
-            "SELECT (id, 4, 7, 1, 1, 1, 0, '')::outcome FROM tasks ORDER BY id))")
-    assert replies.split() == ["2|cancelling", "3|lost"]
+        assert other.stdout.readline()
+        return fleet.sql(f"SET lock_timeout = '10s'; {statements}").splitlines()
+
+
+SUCCEED_ALL = ("succeed(7, 1, ARRAY(SELECT (id, 4, 7, 1, 1, 1, 0, '')::outcome"
+               " FROM tasks ORDER BY id))")
+
+
+def test_successes_never_wait_for_the_lock_of_their_queue(fleet):
+    """They hold rows by then, which the lock's holder may want."""
+    plain, cancelling, lost = claimed_by_host_7(fleet, 3)
+    fleet.sql(f"UPDATE tasks SET cancelling = 1 WHERE id = {cancelling};"
+              f"UPDATE tasks SET host = 8 WHERE id = {lost}")
+    assert beside_open_batch(fleet, "begin_batch(0, '{upper}')",
+                             f"SELECT item, word FROM {SUCCEED_ALL}") == ["2|cancelling", "3|lost"]
     assert fleet.sql(f"SELECT state FROM task_of({plain})") == "4"
+
+
+@pytest.mark.parametrize("host, batch", [
+    (7, SUCCEED_ALL), (0, "(SELECT FROM tasks FOR UPDATE) claiming")], ids=["succeed", "claim"])
+def test_an_operator_never_waits_for_the_rows_of_another_host(fleet, host, batch):
+    task, = claimed_by_host_7(fleet, 1)
+    fleet.sql(f"UPDATE tasks SET host = {host}")
+    calls = [f"settle(8, 1, ({task}, 7, 0, 0, 0, 1, 0, '')::outcome)",
+             f"remove_all(8, 1, '{{{task}}}')", f"requeue({task}, 1)",
+             f"mark_cancelling({task}, 1)"]
+    statements = " UNION ALL ".join(f"SELECT word FROM {call}" for call in calls)
+    assert beside_open_batch(fleet, batch, statements) == [
+        "lost", "lost", "conflict", "not found"]
 
 
 def test_a_purge_of_many_passes_keys_on_and_leaves_exact_counts(fleet, gate):
