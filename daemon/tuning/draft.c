@@ -105,3 +105,22 @@ void draft_add_tunings(struct draft *draft, const char *executor, const struct t
                                           tuning_layer(after, true), cpus, .of_canary = true});
     add_if_changed(draft, executor, "canary", members_text(before), members_text(after));
 }
+
+void draft_add_edits(struct draft *draft, const char *executor, const struct tuning *before,
+                     const struct tuning *after)
+{
+    struct overlay edited = overlay_between(&after->file, &before->file);
+    if (overlay_is_empty(&edited))
+        return;
+    /* Even if it changes nothing here, it ends those keys' overrides on the other hosts. */
+    if (!json_object_get(draft->undo, executor)) {
+        for (enum setting_id id = 0; id < SETTING_IDS; id++)
+            if (edited.covers[id])
+                draft_add(draft, executor, settings_table[id].name,
+                          setting_text(id, settings_layer_get(&before->file, id)),
+                          setting_text(id, settings_layer_get(&after->file, id)));
+        struct settings_layer layer = tuning_layer(before, false);
+        json_object_set_new(draft->undo, executor, layer_save(&layer));
+    }
+    json_object_set_new(json_object_get(draft->undo, executor), UNDO_EDITED, overlay_save(&edited));
+}

@@ -75,9 +75,10 @@ static void compare_keys(struct draft *draft, const char *executor, const char *
     json_decref(keys);
 }
 
-static void compare_executor(struct draft *draft, const struct executor *executor, const char *name,
+static void compare_executor(struct draft *draft, const struct registry *registry, const char *name,
                              json_t *before, json_t *after, uint32_t cpus)
 {
+    const struct executor *executor = executor_find(registry, slice_of(name));
     if (json_is_true(json_object_get(before ?: after, "adopted")) && (!before || !after))
         return;
     struct settings_layer old_file = layer_load(json_object_get(before, "layer"));
@@ -92,6 +93,8 @@ static void compare_executor(struct draft *draft, const struct executor *executo
         return;
     }
     draft_add_tunings(draft, name, &old, &new, cpus);
+    if (registry->fleet)
+        draft_add_edits(draft, name, &old, &new);
     compare_keys(draft, name, "", json_object_get(before, "keys"), json_object_get(after, "keys"));
 }
 
@@ -120,13 +123,12 @@ static struct draft compare(const struct registry *registry, const struct config
                      json_object_get(after, "keys"));
     json_object_foreach(new, name, value) {
         if (!json_equal(json_object_get(old, name), value))
-            compare_executor(&draft, executor_find(registry, slice_of(name)), name,
-                             json_object_get(old, name), value, config->cpus);
+            compare_executor(&draft, registry, name, json_object_get(old, name), value,
+                             config->cpus);
     }
     json_object_foreach(old, name, value) {
         if (!json_object_get(new, name))
-            compare_executor(&draft, executor_find(registry, slice_of(name)), name, value, NULL,
-                             config->cpus);
+            compare_executor(&draft, registry, name, value, NULL, config->cpus);
     }
     compare_secrets(&draft, registry, config);
     return draft;

@@ -16,6 +16,7 @@ struct draft {
 
 /* In an executor's entry in `undo`, beside the keys of its layer. */
 #define UNDO_OVERLAY "overlay"
+#define UNDO_EDITED "edited" /* in a fleet, the keys that a file changed */
 
 struct draft draft_new(void);
 void draft_free(struct draft *draft);
@@ -25,6 +26,10 @@ void draft_add(struct draft *draft, const char *executor, const char *key, json_
 
 void draft_add_tunings(struct draft *draft, const char *executor, const struct tuning *before,
                        const struct tuning *after, uint32_t cpus);
+
+/* For a fleet, after draft_add_tunings() for a change of the file. */
+void draft_add_edits(struct draft *draft, const char *executor, const struct tuning *before,
+                     const struct tuning *after);
 
 struct origin {
     const char *source;

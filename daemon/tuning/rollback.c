@@ -9,17 +9,13 @@ struct search {
     uint64_t obstacle;  /* the latest revision, if it cannot be undone */
     const char *reason; /* why not */
     json_t *layers;     /* by executor, as they were at `revision` */
-    json_t *edits;      /* the set of edit_name()s that files have changed since */
+    json_t *edits;      /* by executor, what files have changed since; null if one removed it */
 };
-
-static bool is_of_a_file(json_t *entry)
-{
-    return strcmp(json_string_at(entry, "source") ?: "", "file") == 0;
-}
 
 static bool concerns_only_canaries(json_t *entry)
 {
-    return !is_of_a_file(entry) && json_object_size(json_object_get(entry, "undo")) == 0;
+    const char *source = json_string_at(entry, "source") ?: "";
+    return strcmp(source, "file") != 0 && json_object_size(json_object_get(entry, "undo")) == 0;
 }
 
 static bool concerns_a_present_executor(const struct registry *registry, json_t *undo)
@@ -71,19 +67,18 @@ static void take_earlier_layers(struct search *search, json_t *layers)
     }
 }
 
-static char *edit_name(const char *executor, const char *key)
+static void note_edits(struct search *search, json_t *entry)
 {
-    return format_string("%s %s", executor ?: "", key ?: "");
-}
-
-static void note_edits(struct search *search, json_t *changes)
-{
-    json_t *change;
-    size_t i;
-    json_array_foreach(changes, i, change) {
-        char *name = edit_name(json_string_at(change, "executor"), json_string_at(change, "key"));
-        json_object_set_new(search->edits, name, json_true());
-        free(name);
+    const char *name;
+    json_t *layer;
+    json_object_foreach(json_object_get(entry, "undo"), name, layer) {
+        if (!json_object_get(search->edits, name))
+            json_object_set_new(search->edits, name, json_object());
+        json_object_update(json_object_get(search->edits, name),
+                           json_object_get(layer, UNDO_EDITED));
+    }
+    json_object_foreach(json_object_get(entry, "removed"), name, layer) {
+        json_object_set_new(search->edits, name, json_null());
     }
 }
 
@@ -94,8 +89,7 @@ static bool gather_layers(void *context, json_t *entry)
         return false;
     take_earlier_layers(search, json_object_get(entry, "undo"));
     take_earlier_layers(search, json_object_get(entry, "removed"));
-    if (is_of_a_file(entry))
-        note_edits(search, json_object_get(entry, "changes"));
+    note_edits(search, entry);
     return true;
 }
 
@@ -136,14 +130,10 @@ static void override_own_file(struct tuning *tuning, const struct settings_layer
 
 /* Hosts' files differ, so this host's says nothing about which keys need an override. */
 static void override_edited_keys(struct tuning *tuning, const struct settings_layer *then,
-                                 const struct search *search, const char *executor)
+                                 json_t *edits)
 {
-    struct overlay edited = {.layer = *then};
-    for (enum setting_id id = 0; id < SETTING_IDS; id++) {
-        char *name = edit_name(executor, settings_table[id].name);
-        edited.covers[id] = json_object_get(search->edits, name);
-        free(name);
-    }
+    struct overlay edited = overlay_load(edits);
+    edited.layer = *then;
     overlay_merge(&tuning->overlay, &edited);
 }
 
@@ -158,8 +148,9 @@ static void restore(struct executor *executor, const struct search *search, stru
         tuning.overlay = overlay_load(json_object_get(saved, UNDO_OVERLAY));
     if (saved) {
         struct settings_layer then = layer_load(saved);
-        if (executor->registry->fleet)
-            override_edited_keys(&tuning, &then, search, executor->name);
+        json_t *edits = json_object_get(search->edits, executor->name);
+        if (executor->registry->fleet && json_is_object(edits))
+            override_edited_keys(&tuning, &then, edits);
         else
             override_own_file(&tuning, &then, executor->registry->config->cpus);
         tuning.rolled_back_to = search->revision;

@@ -38,6 +38,14 @@ def test_any_host_rolls_back_another_hosts_file(fleet, asked):
     assert a.ctl("history").stdout.split()[:2] == ["HOST", "REVISION"]
 
 
+def test_a_file_that_changed_while_its_host_was_stopped_is_rolled_back(fleet):
+    a, = fleet.start(config(queue=10))
+    a.stop()
+    a.start(config(queue=99), database=fleet.url)
+    assert a("ROLLBACK") == "OK"
+    assert a.status("jobs")["queue"] == 10
+
+
 def test_another_hosts_executor_is_not_said_to_have_left(fleet):
     a, b = fleet.start(config(), {**config(), "only": UPPER})
     b("PAUSE", "only")

@@ -14,6 +14,12 @@ from reporter import Reporter
 CAT = {"command": ["cat"], "cooldown": "0s"}
 
 
+@pytest.fixture(params=["sqlite", pytest.param("fleet", marks=pytest.mark.xdist_group("postgres"))])
+def store(request):
+    """Top-level keys for either kind of database."""
+    return {"database": request.getfixturevalue("fleet").url} if request.param == "fleet" else {}
+
+
 def sizes(daemon, name="jobs"):
     status = daemon.status(name)
     return status["core"], status["max"]
@@ -177,12 +183,12 @@ def test_rollback_does_not_pretend_to_undo_a_handler(daemon):
     assert sizes(daemon) == (2, 2)
 
 
-def test_rollback_reaches_back_to_before_an_executor_was_removed_and_added_again(daemon):
-    daemon.start({"jobs": {**CAT, "core": 1}})
+def test_rollback_reaches_back_to_before_an_executor_was_removed_and_added_again(daemon, store):
+    daemon.start({"jobs": {**CAT, "core": 1}}, **store)
     daemon("TUNE", "jobs", "core", 2)
-    daemon.reload({})
+    daemon.reload({}, **store)
     assert "no pool setting" in str(daemon.refusal("ROLLBACK"))
-    daemon.reload({"jobs": {**CAT, "core": 8}})
+    daemon.reload({"jobs": {**CAT, "core": 8}}, **store)
     for revision, core in ((2, 2), (1, 1), (4, 8)):
         daemon("ROLLBACK", revision)
         assert sizes(daemon) == (core, core)
@@ -253,18 +259,18 @@ def test_a_damaged_copy_of_the_last_config_costs_no_override(daemon, value):
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-def test_rollback_reproduces_any_revision(daemon, seed):
+def test_rollback_reproduces_any_revision(daemon, store, seed):
     choices = {"core": [0, 3, "2N"], "max": [1, 5, 9], "queue": [0, 50], "timeout": ["none", "2s"],
                "breaker.failures": [3, 9], "breaker": ["none"], "retry.attempts": [2, "forever"]}
     chance = random.Random(seed)
-    daemon.start({"jobs": CAT})
+    daemon.start({"jobs": CAT}, **store)
     seen = {}
     for step in range(60):
         seen[daemon.status()["revision"]] = daemon.status("jobs")["settings"]
         key = chance.choice(list(choices))
         if step % 15 == 7:
             key = chance.choice(["core", "max", "queue"])
-            daemon.reload({"jobs": {**CAT, key: chance.choice(choices[key])}})
+            daemon.reload({"jobs": {**CAT, key: chance.choice(choices[key])}}, **store)
         elif chance.random() < 0.35:
             revision = chance.choice(list(seen))
             daemon("ROLLBACK", revision)
