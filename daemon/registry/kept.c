@@ -4,6 +4,8 @@
 
 #define MOST_KEPT_BYTES (64 * MIB)
 #define BYTES_BETWEEN_TRIMS (16 * MIB)
+#define MOST_FREE_AT_ARENA_TOP (512 * KIB)
+#define SMALLEST_MAPPED_BLOCK (4 * MIB)
 
 struct unique_key *unique_find(const struct executor *executor, const struct blob *key)
 {
@@ -55,6 +57,10 @@ static void note_freed(struct registry *registry, size_t size)
     if (registry->kept_bytes_freed < BYTES_BETWEEN_TRIMS)
         return;
     registry->kept_bytes_freed = 0;
+    /* malloc_trim() leaves the top of a thread's arena to this threshold, which glibc would raise
+     * to megabytes. Fixing it slows large payloads by a fifth, so that waits until it is needed. */
+    mallopt(M_TRIM_THRESHOLD, MOST_FREE_AT_ARENA_TOP);
+    mallopt(M_MMAP_THRESHOLD, SMALLEST_MAPPED_BLOCK);
     malloc_trim(0);
 }
 
