@@ -3,7 +3,7 @@
 #include <malloc.h>
 
 #define MOST_KEPT_BYTES (64 * MIB)
-#define BYTES_BETWEEN_TRIMS (16 * MIB)
+#define BYTES_BETWEEN_TRIMS (2 * MIB)
 #define MOST_FREE_AT_ARENA_TOP (512 * KIB)
 #define SMALLEST_MAPPED_BLOCK (4 * MIB)
 
