@@ -59,6 +59,16 @@ static void wait_until_called(struct committer *committer)
     polling_end(&committer->polling, clock_now_ns());
 }
 
+/* For a batch under way. Whatever else was asked for is left to the next. */
+static struct store_op *take_ops_and_unlock(struct committer *committer)
+{
+    struct store_op *ops = committer->ops.first;
+    committer->ops = (struct op_list){0};
+    committer->called = committer->save_meta || committer->stopping;
+    pthread_mutex_unlock(&committer->lock);
+    return ops;
+}
+
 static void take_latecomers(struct batch *batch, struct store_op *last)
 {
     struct posted_batch *posted = CONTAINER_OF(batch, struct posted_batch, batch);
@@ -68,10 +78,7 @@ static void take_latecomers(struct batch *batch, struct store_op *last)
     if (!committer->called || clock_now_ns() >= posted->last_call_ns)
         return;
     pthread_mutex_lock(&committer->lock);
-    last->next = committer->ops.first;
-    committer->ops = (struct op_list){0};
-    committer->called = committer->save_meta || committer->stopping;
-    pthread_mutex_unlock(&committer->lock);
+    last->next = take_ops_and_unlock(committer);
 }
 
 static struct store_op *await_ops(struct batch *batch, int64_t until_ns)
@@ -82,11 +89,7 @@ static struct store_op *await_ops(struct batch *batch, int64_t until_ns)
     while (!committer->called &&
            pthread_cond_clockwait(&committer->wake, &committer->lock, CLOCK_MONOTONIC, &until) == 0)
         continue;
-    struct store_op *ops = committer->ops.first;
-    committer->ops = (struct op_list){0};
-    committer->called = committer->save_meta || committer->stopping;
-    pthread_mutex_unlock(&committer->lock);
-    return ops;
+    return take_ops_and_unlock(committer);
 }
 
 static void put_back(struct batch *batch, struct op_list ops)
