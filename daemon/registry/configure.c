@@ -103,6 +103,7 @@ void executor_apply(struct executor *executor, bool force)
 
 static void leave_config(struct executor *executor)
 {
+    tuning_leave_config(executor);
     executor->sizing.applied = (struct sizes){0};
     timer_set(executor->registry->loop, &executor->sizing.timer, NEVER);
     instances_apply(executor, false);

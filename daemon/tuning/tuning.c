@@ -104,6 +104,12 @@ void tuning_follow_config(struct executor *executor)
         tuning_set(executor, &tuning);
 }
 
+void tuning_leave_config(struct executor *executor)
+{
+    if (executor->tuning && executor->registry->fleet)
+        executor->tuning->file_unknown = true;
+}
+
 static void load(struct registry *registry, const char *name, struct slice value)
 {
     json_t *saved = json_loadb(value.data, value.size, 0, NULL);

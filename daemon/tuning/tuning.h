@@ -31,6 +31,8 @@ bool tuning_has_canary(const struct tuning *tuning);
 void tuning_set(struct executor *executor, const struct tuning *tuning);
 /* After the executor got its config: ends the overrides that the file has had a newer word on. */
 void tuning_follow_config(struct executor *executor);
+/* A fleet's overrides stay, and whatever the executor returns with is no change of their keys. */
+void tuning_leave_config(struct executor *executor);
 void tunings_load(struct registry *registry);
 /* Takes in and applies what has changed in a shared store. */
 void tunings_follow(struct registry *registry, const struct note *notes, bool force);

@@ -46,6 +46,24 @@ def test_a_file_that_changed_while_its_host_was_stopped_is_rolled_back(fleet):
     assert a.status("jobs")["queue"] == 10
 
 
+@pytest.mark.parametrize("meanwhile", ["nothing", "tune", "restart"])
+def test_an_executor_that_returns_to_a_file_ends_no_override(fleet, meanwhile):
+    hosts = a, b = [*fleet.start(config(queue=10)), *fleet.start(config(queue=10))]
+    assert b("TUNE", "jobs", "queue", 20) == "OK"
+    await_revision(hosts, 2)
+    a.reload({}, database=fleet.url)
+    await_revision(hosts, 3)
+    if meanwhile == "tune":
+        assert b("TUNE", "jobs", "max", 8) == "OK"
+        await_revision(hosts, 4)
+    elif meanwhile == "restart":
+        a.stop()
+        a.start()
+    a.reload(config(queue=30), database=fleet.url)
+    await_revision(hosts, a.status()["revision"])
+    assert [host.status("jobs")["queue"] for host in hosts] == [20, 20]
+
+
 def test_another_hosts_executor_is_not_said_to_have_left(fleet):
     a, b = fleet.start(config(), {**config(), "only": UPPER})
     b("PAUSE", "only")

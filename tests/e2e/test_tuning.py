@@ -189,7 +189,9 @@ def test_rollback_reaches_back_to_before_an_executor_was_removed_and_added_again
     daemon.reload({}, **store)
     assert "no pool setting" in str(daemon.refusal("ROLLBACK"))
     daemon.reload({"jobs": {**CAT, "core": 8}}, **store)
-    for revision, core in ((2, 2), (1, 1), (4, 8)):
+    added_with = 2 if store else 8  # A fleet's overrides outlast the removal.
+    assert sizes(daemon) == (added_with, added_with)
+    for revision, core in ((2, 2), (1, 1), (4, added_with)):
         daemon("ROLLBACK", revision)
         assert sizes(daemon) == (core, core)
 
