@@ -7,6 +7,8 @@ TEST_ARGS ?=
 
 # What follows an install runs in a second make: in parallel, unless the caller chose a -j.
 IN_PARALLEL = --no-print-directory --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+RUN_TESTS = EXECUTORD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -n $(TEST_JOBS) \
+    --dist loadgroup $(SELECTION) $(TEST_ARGS)
 NODE_MODULES := node_modules/.package-lock.json
 
 .PHONY: demo test torture test-programs lint linters format
@@ -28,8 +30,7 @@ test torture:
 	@scripts/install-packages.sh build test
 	@echo "Building in $(BUILD)"
 	@$(MAKE) $(IN_PARALLEL) test-programs
-	@EXECUTORD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -n $(TEST_JOBS) --dist loadgroup \
-	    $(SELECTION) $(TEST_ARGS)
+	@$(RUN_TESTS)
 
 PROJECT_FILES := $(shell find $(filter-out build node_modules $(BUILD),$(wildcard *)) -type f)
 project_files = $(sort $(filter $(1),$(PROJECT_FILES)))
