@@ -17,14 +17,23 @@ void scheduler_set_uses(struct executor *executor, char *const *names)
     loop_defer(executor->registry->loop, &executor->registry->share);
 }
 
-void scheduler_set_gate(struct executor *executor)
+static bool needs_gate(const struct executor *executor)
 {
     bool mixed = !executor->settings.durable || executor->transient_count > 0;
     /* Even a closed breaker, or threads would run on before the loop has counted the failures. */
-    bool gated = executor->pause.active || executor->settings.rate.starts || executor->uses[0] ||
-                 executor->settings.breaker.failures || executor->outage.open ||
-                 (mixed && feed_has_more(executor));
-    close_gate(executor, gated);
+    return executor->pause.active || executor->settings.rate.starts || executor->uses[0] ||
+           executor->settings.breaker.failures || executor->outage.open ||
+           (mixed && feed_has_more(executor));
+}
+
+void scheduler_set_gate(struct executor *executor)
+{
+    close_gate(executor, needs_gate(executor));
+}
+
+void scheduler_close_gate_if_needed(struct executor *executor)
+{
+    close_gate(executor, executor->gated || needs_gate(executor));
 }
 
 bool scheduler_has_started(const struct task *task)

@@ -10,6 +10,8 @@ void scheduler_init(struct registry *registry);
  * scheduler_set_gate(), so that the handler can be changed first. */
 void scheduler_set_uses(struct executor *executor, char *const *names);
 void scheduler_set_gate(struct executor *executor);
+/* Leaves opening it to scheduler_run(), when all the tasks that came together are in the queue. */
+void scheduler_close_gate_if_needed(struct executor *executor);
 /* Tells the pool about the tasks that are not in its queue. */
 void scheduler_report_outside(struct executor *executor);
 /* The admission rule, for a prepared task that is not durable. */

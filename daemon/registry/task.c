@@ -147,7 +147,7 @@ void task_entered_pool(struct task *task)
 void task_enqueue(struct task *task)
 {
     task_prepare(task);
-    scheduler_set_gate(task->executor);
+    scheduler_close_gate_if_needed(task->executor);
     pool_offer(task->executor->crew->pool, &task->slot, POOL_FORCE);
     task_entered_pool(task);
 }

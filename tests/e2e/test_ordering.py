@@ -32,6 +32,16 @@ def test_order_holds_across_memory_and_disk(daemon, order, mixed):
     assert started(daemon) == [ids[n] for n in sorted(range(60), key=rank)]
 
 
+def test_the_last_tasks_on_disk_start_before_a_later_one_in_memory(daemon, gate):
+    daemon.start({"jobs": {"worker": gate.worker, "core": 2, "durable": False}})
+    daemon("PAUSE", "jobs")
+    submit_all(daemon, "jobs", "ab", "DURABLE")
+    daemon.stop()
+    daemon.start()("SUBMIT", "jobs", "c")
+    daemon("RESUME", "jobs")
+    assert gate.take(2).keys() == {"a", "b"}
+
+
 def test_a_newcomer_overtakes_a_backlog_on_disk_after_a_restart(daemon, gate):
     daemon.start({"jobs": {"worker": gate.worker, "core": 1, "queue": 2, "order": "priority"}})
     daemon("PAUSE", "jobs")
