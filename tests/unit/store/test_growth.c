@@ -112,9 +112,10 @@ static void disk_use_levels_off(void **state)
     assert_non_null(look_up(h, task->id));
 }
 
+/* If it shrinks on the way, up to 4 MiB and a quarter of the file may be left free in the end. */
 static bool has_shrunk(struct harness *h)
 {
-    return size_of(h->path) < 5 * MIB;
+    return size_of(h->path) < 6 * MIB;
 }
 
 static void the_file_shrinks_after_a_backlog_drains(void **state)
