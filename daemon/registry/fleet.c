@@ -32,6 +32,7 @@ struct fleet {
     int64_t notes_version;
     json_t *hosts;
     struct store_op news;
+    struct loop_call follow_counts;
 
     bool watching, watch_again;
     int64_t rested_ns;
@@ -187,7 +188,7 @@ static void follow_notes(struct fleet *fleet, const struct store_op *op)
         report(fleet);
 }
 
-static void follow_counts(struct executor *executor, int64_t sweep_ns)
+static void follow_counts_of(struct executor *executor, int64_t sweep_ns)
 {
     const struct store_counts *counts = &executor->queue->counts;
     executor->claims.more |= counts->ready > executor->loaded_count;
@@ -196,6 +197,15 @@ static void follow_counts(struct executor *executor, int64_t sweep_ns)
     if (executor_backlog(executor) + counts->kept + counts->unique_keys > 0)
         sweep_by(executor, sweep_ns);
     keys_review(executor);
+}
+
+/* Deferred, since the counts are those after the whole commit. Until its other operations are done,
+ * a task that it has ended is still in memory, and would hide one that another host has added. */
+static void follow_counts(struct loop_call *call)
+{
+    struct registry *registry = CONTAINER_OF(call, struct fleet, follow_counts)->registry;
+    for (struct executor *executor = registry->executors; executor; executor = executor->hh.next)
+        follow_counts_of(executor, loop_now(registry->loop) + SWEEP_FOR_OTHERS_NS);
 }
 
 static void follow(struct fleet *fleet, const struct store_op *op)
@@ -207,8 +217,7 @@ static void follow(struct fleet *fleet, const struct store_op *op)
     fleet->hosts = json_loadb(text.data, text.size, 0, NULL);
     follow_cancels(registry, &op->news.cancelling);
     follow_notes(fleet, op);
-    for (struct executor *executor = registry->executors; executor; executor = executor->hh.next)
-        follow_counts(executor, loop_now(registry->loop) + SWEEP_FOR_OTHERS_NS);
+    loop_defer(registry->loop, &fleet->follow_counts);
     watch_soon(fleet);
 }
 
@@ -287,6 +296,7 @@ void fleet_join(struct registry *registry)
         .started_at_ms = clock_wall_ms(),
         .wake_up = {woken, .fd = lease_news_fd(lease)},
         .retry.fire = read_after_failure,
+        .follow_counts.run = follow_counts,
         .next_watch.fire = begin_watch,
     };
     if (loop_watch(registry->loop, &fleet->wake_up, EPOLLIN) < 0)
