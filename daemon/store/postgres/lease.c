@@ -1,8 +1,8 @@
 /* The lease's thread. Its connection runs nothing that waits for a batch.
  *
  * Notifications say only that there is news. They are sent from here, after the commit: inside it
- * they would make all hosts take turns at syncing. One that is lost delays the news only until the
- * next renewal. */
+ * they would make all hosts take turns at syncing. A host that has lost its connection both reads
+ * the news and sends one, once it has another. */
 #include <errno.h>
 #include <poll.h>
 #include <stdatomic.h>
@@ -127,7 +127,8 @@ static void set_end(struct lease *lease, int64_t end_ns, int64_t kill_ns)
 static void renew(struct lease *lease)
 {
     bool reported = atomic_exchange(&lease->reporting, false);
-    if (!lease->link.connection && link_connect(&lease->link))
+    bool reconnects = !lease->link.connection; /* An announcement may have been lost with it. */
+    if (reconnects && link_connect(&lease->link))
         link_script(&lease->link, "LISTEN executord");
     int64_t start_ns = clock_now_ns();
     bool fresh = start_ns >= lease->end_ns;
@@ -157,7 +158,7 @@ static void renew(struct lease *lease)
     lease->renew_ns = MIN(after(lease, start_ns, RENEW_AT),
                           now_ns + (others_ns > 0 ? others_ns + MILLISECOND : RETRY_INTERVAL));
     lease->alone = !fresh && next_number(&answer) == 0;
-    if (fresh || reported)
+    if (fresh || reported || reconnects)
         lease->announcing = true;
 }
 
