@@ -176,6 +176,16 @@ static const struct backend_functions functions = {
     .copy = copy,
 };
 
+/* Stored times are on the database's clock. The least offset that fits its answer keeps hosts whose
+ * clocks agree in step, however slow that answer is. */
+static int64_t clock_offset_ms(struct postgres *db)
+{
+    int64_t before_ms = clock_wall_ms();
+    struct fields now = link_ask(&db->link, "SELECT now_ms()", NULL);
+    int64_t database_ms = next_number(&now), after_ms = clock_wall_ms() + 1; /* now_ms() rounds */
+    return database_ms - MIN(MAX(database_ms, before_ms), after_ms);
+}
+
 /* The queues follow with the counts of the first batch. */
 static void load_contents(struct postgres *db, struct backend_contents *contents)
 {
@@ -186,10 +196,7 @@ static void load_contents(struct postgres *db, struct backend_contents *contents
         note->value = next_blob(&notes);
         LL_PREPEND(contents->notes, note);
     }
-    /* Stored times are on the database's clock. */
-    int64_t before_ms = clock_wall_ms();
-    struct fields now = link_ask(&db->link, "SELECT now_ms()", NULL);
-    contents->meta.wall_offset_ms = next_number(&now) - (before_ms + clock_wall_ms()) / 2;
+    contents->meta.wall_offset_ms = clock_offset_ms(db);
 }
 
 struct opened_backend postgres_open(const char *url, const char *name,
