@@ -43,10 +43,19 @@ class Fleet(ExitStack):
         self.url = cluster.url("postgres")
         self.hosts = []
         # Much quicker than a new database, whose hundreds of files have to be deleted again.
-        self.sql("SET client_min_messages = error; DROP SCHEMA IF EXISTS executord CASCADE")
+        # A session may outlive its daemon for a moment, and could deadlock with this.
+        self.sql("SET client_min_messages = error;"
+                 "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+                 " WHERE application_name = 'executord';"
+                 "DROP SCHEMA IF EXISTS executord CASCADE")
 
     def sql(self, text):
         return self.cluster.sql(f"SET search_path = executord; {text}")
+
+    def create_role(self, name, options=""):
+        self.sql(f"CREATE ROLE {name} LOGIN {options}")
+        self.callback(self.sql, f"SET client_min_messages = error; DROP OWNED BY {name} CASCADE;"
+                                f"DROP ROLE {name}")
 
     def add(self, executors, **top):
         """A host that is not started yet."""
@@ -59,7 +68,7 @@ class Fleet(ExitStack):
         return host
 
     def start(self, *configs, **top):
-        """A host for each config, all at the same moment."""
+        """A host for each config, all at the same moment. Each may record a first revision."""
         hosts = [self.add(executors, **top) for executors in configs]
         for host in hosts:
             host.launch()

@@ -2,6 +2,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import sqlite3
@@ -9,11 +10,12 @@ import subprocess
 import threading
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 
-from fleet import Fleet, host_of, program, running_cluster
+from fleet import Fleet, host_of, parent_of, program, running_cluster
 from harness import BUILD, PATIENCE, Refused, until
 from wire import UPPER, await_read
 
@@ -154,14 +156,36 @@ def claimed_by_host_7(fleet, count):
     return ids
 
 
-def beside_open_batch(fleet, call, statements):
-    """Runs the statements while another session has made the call and has not committed."""
+@contextmanager
+def open_batch(fleet, call):
+    """Another session has made the call and has not committed."""
     with subprocess.Popen([program("psql"), "-XAtq", "-v", "ON_ERROR_STOP=1", fleet.url], text=True,
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         print(f"SET search_path = executord; BEGIN; SELECT count(*) FROM {call};",
               file=other.stdin, flush=True)
         assert other.stdout.readline()
+        yield
+
+
+def beside_open_batch(fleet, call, statements):
+    with open_batch(fleet, call):
         return fleet.sql(f"SET lock_timeout = '10s'; {statements}").splitlines()
+
+
+def test_news_that_shares_a_commit_with_an_outcome_is_not_missed(fleet, gate):
+    a, = fleet.start(jobs(gate), **QUIET)
+    first = a("SUBMIT", "jobs", "x")
+    attempt = gate.next()
+    with open_batch(fleet, "hosts, begin_batch(id, '{}')"):
+        a.connect().send("TASK", 1)
+        until(lambda: fleet.sql("SELECT count(*) FROM pg_locks WHERE NOT granted") == "1")
+        fleet.sql("SELECT store(ARRAY[jsonb_populate_record(t, '{\"id\": 5, \"host\": 0}')])"
+                  " FROM tasks t")
+        await_read(a.connect().send("DRAIN", "jobs"))  # asks for news, as a notification would
+        attempt.succeed()
+        until(lambda: a.status("jobs")["run_time"])
+    assert a("RESULT", first) == b"done"
+    assert gate.next().id == 5
 
 
 SUCCEED_ALL = ("succeed(7, 1, ARRAY(SELECT (id, 4, 7, 1, 1, 1, 0, '')::outcome"
@@ -216,6 +240,9 @@ def test_a_cancel_that_a_dead_host_began_ends_without_a_free_thread(fleet, gate)
     gate.next()
     assert a("CANCEL", cancelled) == "OK"
     a.kill()
+    # A batch of a's that is still open would put b off until its next renewal.
+    until(lambda: fleet.sql("SELECT count(*) FROM pg_stat_activity"
+                            " WHERE application_name = 'executord'") == "2")
     fleet.sql(f"UPDATE hosts SET expires = now() WHERE report->'pid' = '{a.process.pid}';"
               "NOTIFY executord")
     assert b.refusal("RESULT", cancelled).code == "CANCELLED"
@@ -246,27 +273,45 @@ def test_keys_hold_across_hosts(fleet, gate):
     assert b.refusal("RESULT", late).code == "EXPIRED"
 
 
-@pytest.mark.parametrize("kind", ["command", "worker"])
-def test_a_frozen_host_loses_its_handlers_and_then_its_tasks(fleet, gate, kind):
-    config = {"jobs": {kind: getattr(gate, kind), "core": 1}, "quick": {
-        kind: getattr(gate, kind), "durable": False}}
-    a, = fleet.start(config, lease="2s")
-    task, transient = a("SUBMIT", "jobs", "durable"), a("SUBMIT", "quick", "transient")
-    running = gate.take(2)
+def seconds_until_the_kill(supervisor):
+    """By the only timer that it has."""
+    descriptors = Path(f"/proc/{supervisor}/fdinfo").iterdir()
+    (seconds, nanoseconds), = re.findall(r"it_value: \((\d+), (\d+)\)",
+                                         "".join(map(Path.read_text, descriptors)))
+    return int(seconds) + int(nanoseconds) / 1e9
+
+
+def test_a_frozen_host_loses_its_handlers_and_then_its_tasks(fleet, gate):
+    kinds = ["command", "worker"]
+    config = {}
+    for kind in kinds:
+        config[kind] = {kind: getattr(gate, kind), "core": 1}
+        config[f"quick-{kind}"] = {kind: getattr(gate, kind), "durable": False}
+    a, = fleet.start(config, lease="4s")
+    ids = {name: a("SUBMIT", name, name) for name in config}
+    running = gate.take(4)
+    supervisor = parent_of(running["command"].pid)
     b, = fleet.start(config, **QUIET)
     a.process.send_signal(signal.SIGSTOP)
-    again = gate.next()
-    running["durable"].line.settimeout(0)
-    assert running["durable"].line.recv(1) == b""
-    assert (again.id, again.number, host_of(fleet, again)) == (task, 1, b)
+    os.waitpid(a.process.pid, os.WUNTRACED)
+    lease_end = float(fleet.sql("SELECT extract(epoch FROM min(expires)) FROM hosts"))
+    lease_left = lease_end - time.time()
+    assert seconds_until_the_kill(supervisor) <= max(lease_left - 0.5, 0)
+    again = gate.take(2)
+    for kind in kinds:
+        running[kind].await_death()
+        attempt = again[kind]
+        assert (attempt.id, attempt.number, host_of(fleet, attempt)) == (ids[kind], 1, b)
+        assert b.task(attempt.id)["started_at"] > 1000 * (lease_end - 0.2)
 
     a.process.send_signal(signal.SIGCONT)
-    running["transient"].succeed("untouched")
-    assert a("RESULT", transient) == b"untouched"
-    again.succeed("from b")
-    assert a("RESULT", task) == b"from b"
-    a("SUBMIT", "jobs", "one"), a("SUBMIT", "jobs", "two")
-    assert {host_of(fleet, gate.next()) for _ in range(2)} == {a, b}
+    for kind in kinds:
+        running[f"quick-{kind}"].succeed("untouched")
+        assert a("RESULT", ids[f"quick-{kind}"]) == b"untouched"
+        again[kind].succeed("from b")
+        assert a("RESULT", ids[kind]) == b"from b"
+        a("SUBMIT", kind, "one"), a("SUBMIT", kind, "two")
+        assert {host_of(fleet, gate.next()) for _ in range(2)} == {a, b}
 
 
 def test_an_outcome_that_comes_after_the_lease_is_fenced_off(fleet, gate):
@@ -286,8 +331,8 @@ def test_an_outcome_that_comes_after_the_lease_is_fenced_off(fleet, gate):
 
 def test_all_else_goes_on_while_postgresql_is_away(fleet, gate):
     password = "hunter2-secret"
-    fleet.sql(f"CREATE ROLE app LOGIN PASSWORD '{password}';"
-              "CREATE SCHEMA executord AUTHORIZATION app")
+    fleet.create_role("app", f"PASSWORD '{password}'")
+    fleet.sql("CREATE SCHEMA executord AUTHORIZATION app")
     url = fleet.cluster.url("postgres", f"app:{password}")
     config = {**jobs(gate), "upper": {**UPPER, "durable": False}}
     a, b = fleet.start(config, {"upper": config["upper"]}, database=url, **QUIET)
@@ -303,6 +348,7 @@ def test_all_else_goes_on_while_postgresql_is_away(fleet, gate):
         until(lambda: "is not stored yet" in a.log)
         shown = [refusals, a.status(), a("HISTORY"), a.ctl("status", "--fleet").stdout]
         assert shown[1]["store_error"]
+        until(lambda: b.status()["store_error"])
     finally:
         fleet.cluster.start()
     until(lambda: not a.status()["store_error"] and not b.status()["store_error"])
@@ -335,7 +381,7 @@ def complaint_of(fleet, url):
 
 
 def test_a_missing_right_is_named(fleet):
-    fleet.sql("CREATE ROLE guest LOGIN PASSWORD 'x'")
+    fleet.create_role("guest", "PASSWORD 'x'")
     url = fleet.cluster.url("postgres", "guest:x")
     assert "the role guest lacks CREATE on the database postgres" in complaint_of(fleet, url)
     fleet.sql("CREATE SCHEMA executord; GRANT USAGE ON SCHEMA executord TO guest")
@@ -366,7 +412,8 @@ def test_a_new_password_in_the_passfile_needs_no_restart(fleet):
 
     passfile = fleet.folder / "passfile"
     passfile.touch(0o600)
-    fleet.sql("CREATE ROLE rotating LOGIN; CREATE SCHEMA executord AUTHORIZATION rotating")
+    fleet.create_role("rotating")
+    fleet.sql("CREATE SCHEMA executord AUTHORIZATION rotating")
     set_password("old")
     url = fleet.cluster.url("postgres", "rotating") + f"&passfile={passfile}"
     a, = fleet.start({"upper": UPPER}, database=url, **QUIET)
@@ -406,11 +453,37 @@ def test_a_host_follows_the_clock_of_the_database(fleet, gate):
     assert a.refusal("RESULT", transient).code == "FAILED"  # and not past its deadline
 
 
-def test_drain_counts_what_the_host_has_not_heard_of(fleet):
+def test_a_slow_answer_at_the_start_does_not_put_a_hosts_clock_ahead(fleet):
+    fleet.start({})
+    fleet.sql("CREATE OR REPLACE FUNCTION now_ms() RETURNS bigint LANGUAGE sql"
+              " RETURN (SELECT extract(epoch FROM clock_timestamp()) * 1000 FROM pg_sleep(0.1))")
+    a = fleet.add({"upper": UPPER}, **QUIET).start()
+    a("SUBMIT", "upper", "x", "DELAY", 600000)
+    answered_ms = 1000 * time.time()
+    assert int(fleet.sql("SELECT submitted FROM tasks")) < answered_ms + 10
+
+
+def test_a_host_announces_itself_again_when_it_has_reconnected(fleet):
     a, = fleet.start({"upper": UPPER}, **QUIET)
-    assert a("DRAIN", "upper", 0) == "OK"
+    fleet.start({}, **QUIET)  # whose lease has the newest session
+    until(lambda: len(a.status()["hosts"]) == 2)
+    fleet.sql("SELECT put_note('pause:upper', '0 0', 0);"  # as if its notification was lost
+              "SELECT pg_terminate_backend(pid) FROM (SELECT pid FROM pg_stat_activity"
+              " WHERE application_name = 'executord' ORDER BY backend_start DESC LIMIT 1) newest")
+    a.await_status("upper", state="paused")
+
+
+def test_drain_counts_what_the_host_has_not_heard_of(fleet):
+    def verdict():
+        """None if the database has taken longer than the second that it gets."""
+        began = time.monotonic()
+        reply = str(a.main.send("DRAIN", "upper", 0).read())
+        return None if "has not said" in reply and time.monotonic() - began >= 1 else reply
+
+    a, = fleet.start({"upper": UPPER}, **QUIET)
+    assert until(verdict) == "OK"
     fleet.sql("SELECT tally('upper', 1, 1, 0, 0)")  # another host's submit, before its NOTIFY
-    assert "still has 1 unfinished" in str(a.refusal("DRAIN", "upper", 0))
+    assert "still has 1 unfinished" in until(verdict)
 
 
 def test_a_draining_host_waits_for_children_and_runs_them_if_need_be(fleet, gate):

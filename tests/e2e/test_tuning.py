@@ -306,7 +306,8 @@ def test_the_autoscaler_adds_threads_for_waiting_tasks(daemon):
     assert entry["changes"][0]["before"] == "1" and 1 < sizes(daemon)[0] <= 8
     daemon("PAUSE", "jobs")
     assert daemon("TUNE", "jobs", "core", 1, "max", 2) == "OK"
-    assert sizes(daemon) == (1, 2)
+    assert "to core 1, max 2" in daemon.log  # The autoscaler may have gone on from there.
+    assert sizes(daemon)[1] == 2
 
 
 def test_a_webhooks_path_reaches_neither_the_history_nor_the_log(daemon):
