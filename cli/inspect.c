@@ -33,7 +33,7 @@ static enum executor_code query(const struct invocation *run, const struct words
 }
 
 /* Replaces the cursor with that of the next page. It is empty at both ends of the list. */
-static int print_page(const struct invocation *run, struct buffer *cursor)
+static int print_page(const struct invocation *run, struct table *table, struct buffer *cursor)
 {
     const char *const *options = run->arguments.text;
     struct words request = WORDS("TASKS");
@@ -53,7 +53,7 @@ static int print_page(const struct invocation *run, struct buffer *cursor)
     if (given(run, OPTION_JSON))
         print_json(page);
     else
-        print_rows(json_object_get(page, "tasks"), task_columns);
+        print_more_rows(table, json_object_get(page, "tasks"), task_columns);
     json_t *next = json_object_get(page, "next");
     if (next && !json_is_null(next))
         describe_field(cursor, "next", next);
@@ -67,9 +67,10 @@ int command_tasks(const struct invocation *run)
         return report_usage("name the executor once: as NAME or with --executor");
     struct buffer cursor = {0};
     buffer_append_string(&cursor, run->arguments.text[OPTION_AFTER] ?: "");
+    struct table table = {0};
     int status;
     do
-        status = print_page(run, &cursor);
+        status = print_page(run, &table, &cursor);
     while (cursor.size && given(run, OPTION_ALL));
     if (cursor.size && !given(run, OPTION_JSON))
         report("there are more: add --after %s, or --all", buffer_string(&cursor));

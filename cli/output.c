@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/table.h"
 #include "common/clock.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -158,16 +157,26 @@ void print_fields(json_t *object)
     table_print(&table);
 }
 
-void print_rows(json_t *objects, const struct column *columns)
+static void add_headings(struct table *table, const struct column *columns)
 {
-    struct table table = {0};
-    while (columns[table.columns].field)
-        table.columns++;
+    while (columns[table->columns].field)
+        table->columns++;
     for (const struct column *column = columns; column->field; column++)
-        table_add(&table, "%s", column->heading);
+        table_add(table, "%s", column->heading);
+}
+
+void print_more_rows(struct table *table, json_t *objects, const struct column *columns)
+{
+    if (!table->columns)
+        add_headings(table, columns);
     for (size_t i = 0; i < json_array_size(objects); i++)
         for (const struct column *column = columns; column->field; column++)
-            add_value(&table, column->field,
+            add_value(table, column->field,
                       json_object_get(json_array_get(objects, i), column->field), LONGEST_CELL);
-    table_print(&table);
+    table_print(table);
+}
+
+void print_rows(json_t *objects, const struct column *columns)
+{
+    print_more_rows(&(struct table){0}, objects, columns);
 }

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "cli/table.h"
 #include "common/buffer.h"
 
 /* Exact bytes into a file or pipe; on a terminal, escaped and ending in a newline. */
@@ -22,6 +23,8 @@ struct column {
 
 /* A row for each object. `columns` ends in a zeroed one. */
 void print_rows(json_t *objects, const struct column *columns);
+/* The same for a list that comes in parts. `table` starts zeroed, and only then gets headings. */
+void print_more_rows(struct table *table, json_t *objects, const struct column *columns);
 
 /* Appends a field's value for people. The name tells times (_at) and durations (_ms). */
 void describe_field(struct buffer *out, const char *name, json_t *value);

@@ -41,4 +41,5 @@ void table_print(struct table *table)
             puts(cell);
     }
     buffer_free(&table->cells);
+    table->count = 0;
 }

@@ -17,5 +17,5 @@ struct table {
 /* Cells fill each row from left to right. */
 void table_add(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 void table_add_bytes(struct table *table, struct slice text);
-/* Also frees the table. */
+/* Also frees the cells. The widths stay, for rows that are added later. */
 void table_print(struct table *table);

@@ -258,6 +258,15 @@ def test_tasks_pages(daemon):
     assert sorted(map(int, re.findall(r"^(\d+) ", first.stdout + rest.stdout, re.M))) == failed
 
 
+def test_all_pages_make_one_table(daemon):
+    daemon.start({"bad": HOPELESS})
+    failed = fail_tasks(daemon, 3)
+    heading, *rows = daemon.ctl("tasks", "--limit", 1, "--all").stdout.splitlines()
+    assert heading.startswith("ID ")
+    assert sorted(row.split()[0] for row in rows) == sorted(map(str, failed))
+    assert {row.index("why") for row in rows} == {heading.index("ERROR")}
+
+
 @pytest.mark.parametrize("verb, selection, done", [("retry", ["--all"], "queued"),
                                                    ("purge", ["--state", "failed"], "purged")])
 def test_bulk_changes_ask_first(daemon, terminal, verb, selection, done):
