@@ -132,8 +132,10 @@ static double capacity_of(const struct patient *patient, const struct symptoms *
     bool measured = symptoms->backed_up && then.threads == patient->levels.threads &&
                     attempts >= 10 * (uint64_t)symptoms->workers &&
                     seconds_with_queue(patient, RECENT_SECONDS + 1) > RECENT_SECONDS;
-    return fmin(measured ? (double)attempts / RECENT_SECONDS : symptoms->workers / symptoms->run_s,
-                rate_limit_of(patient));
+    /* A sample that was taken late holds more than its second's attempts. */
+    double done =
+        fmin((double)attempts / RECENT_SECONDS, patient->levels.threads / symptoms->run_s);
+    return fmin(measured ? done : symptoms->workers / symptoms->run_s, rate_limit_of(patient));
 }
 
 static double drain_seconds(double waiting, double capacity, double arrivals)

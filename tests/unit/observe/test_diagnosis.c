@@ -11,7 +11,8 @@ static struct rig {
     struct settings settings;
     uint32_t threads;
     double per_second, run_s;
-    bool random; /* arrivals are Poisson, and run times vary by half */
+    bool random;  /* arrivals are Poisson, and run times vary by half */
+    bool stalled; /* the loop, so that it takes no sample */
 
     int64_t now_ns;
     double owed;
@@ -89,7 +90,7 @@ static void pass(int seconds)
             rig.owed -= rig.random ? -log(1 - drand48()) : 1;
         for (uint32_t i = 0; i < rig.threads; i++)
             serve(i);
-        if (rig.now_ns % SECOND == 0)
+        if (rig.now_ns % SECOND == 0 && !rig.stalled)
             trace_record(&rig.trace, rig.now_ns / SECOND, levels_now(), &rig.totals);
     }
 }
@@ -144,6 +145,20 @@ static void drain_time_allows_for_what_keeps_arriving(UNUSED void **state)
             assert_true(isinf(rig.diagnosis.symptoms.drain_s));
         else
             assert_float_equal(rig.diagnosis.symptoms.drain_s, cases[i][1], 0.06);
+    }
+}
+
+static void a_missed_sample_adds_no_capacity(UNUSED void **state)
+{
+    start(8, 0.05, 180);
+    pass(20);
+    rig.stalled = true;
+    pass(1);
+    rig.stalled = false;
+    for (int second = 0; second < 5; second++) {
+        pass(1);
+        assert_string_equal(examine(), "overload");
+        assert_float_equal(rig.diagnosis.symptoms.capacity, 160, 0.01);
     }
 }
 
@@ -249,6 +264,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         rig_test(drain_time_allows_for_what_keeps_arriving),
+        rig_test(a_missed_sample_adds_no_capacity),
         rig_test(a_pool_that_keeps_up_has_no_finding),
         rig_test(overload_shows_in_seconds_and_its_advice_ends_it),
         rig_test(a_burst_passes_when_it_was_said_to),
