@@ -16,7 +16,8 @@ double load_mean_between(struct load_runs before, struct load_runs after)
     if (after.count <= before.count)
         return after.mean_ms;
     double total_ms = after.mean_ms * (double)after.count - before.mean_ms * (double)before.count;
-    return fmax(total_ms, 0) / (double)(after.count - before.count);
+    /* The means are whole microseconds, so very short runs can vanish in their rounding. */
+    return fmax(total_ms / (double)(after.count - before.count), SHORTEST_RUN_MS);
 }
 
 double load_capacity(uint64_t threads, double run_ms, double rate_limit)

@@ -18,6 +18,8 @@ static void a_calibration_leaves_out_the_slow_first_runs(UNUSED void **state)
     assert_true(load_mean_between(cold, warm) == 50);
     assert_true(load_mean_between(warm, warm) == 100);
     assert_true(load_mean_between(warm, cold) == 350);
+    struct load_runs slow = {4, 0.1}, then_instant = {24, 0.016};
+    assert_true(load_mean_between(slow, then_instant) == 0.001);
 }
 
 static void a_step_has_its_rate_times_its_length(UNUSED void **state)
