@@ -221,7 +221,8 @@ def test_submit_and_results(daemon):
     task = api.ok("GET", f"/api/tasks/{later}")
     assert task == daemon.task(later)
     assert (task["priority"], task["unique"], task["key"]) == (-3, "a b&c", "DURABLE")
-    assert abs(task["deadline_at"] - task["due_at"] - 3_600_000) <= 1
+    for time, hours in ("due_at", 1), ("deadline_at", 2):
+        assert 0 <= task[time] - task["submitted_at"] - hours * 3_600_000 < PATIENCE * 1000
     assert api.submit("upper", "later", "unique=a+b%26c") == later
     assert api("POST", "/api/executors/upper/tasks?unique=a+b%26c", "x").status == 409
     assert api("GET", f"/api/tasks/{later}/payload").body == b"later"

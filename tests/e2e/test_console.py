@@ -106,6 +106,7 @@ def test_tuning_history_and_canaries(browser, daemon):
     assert "max 4 → 9" in browser.find(".plot").get_attribute("aria-label")
     assert browser.evaluate(HAS_MARK)
 
+    browser.find("td", "max 4 → 9")
     browser.press("Roll back to this")
     browser.press("Cancel", "dialog")
     browser.press("Pause")

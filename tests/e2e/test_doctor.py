@@ -109,10 +109,11 @@ def test_what_holds_tasks_back_is_named_rather_than_the_threads(daemon):
 
 
 def test_caller_runs_and_a_queue_longer_than_its_deadline(daemon):
-    daemon.start({"paying": pool(queue=0, reject="caller_runs"), "late": pool(queue_timeout="1s"),
+    daemon.start({"paying": pool(queue=0, reject="caller_runs"), "late": pool(),
                   "stored": pool(durable=True)})
     for name in ("late", "stored"):
         daemon("CALL", name, 0.2)
+    daemon("TUNE", "late", "queue_timeout", "1s")
     submit(daemon, "late", 100, 0.2)
     submit(daemon, "stored", 100, 0.2, "DEADLINE", 1000)
     finding = await_finding(daemon, "paying", "caller_runs",
@@ -166,6 +167,7 @@ def test_a_held_key_a_held_resize_a_refused_config_and_a_removed_executor(daemon
         "key_held": "jobs", "resize_held": "jobs", "config_not_in_force": None, "removed": "gone"}
     assert "\x1b" not in daemon.ctl("doctor").stdout
     follow_advice(daemon, found["key_held"], "--yes")
+    assert gate.next().id == first
     follow_advice(daemon, found["resize_held"])
     daemon.reload(executors)
     assert list(findings(daemon)) == ["removed"]

@@ -8,6 +8,7 @@ import socket
 import stat
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -43,7 +44,11 @@ class Manager:
         return dict(line.split("=", 1) for line in message.decode().splitlines())
 
     def skip_to(self, key):
-        return until(lambda: key in (message := self.next()) and message)
+        """Without pauses, in which the watchdog's messages would pile up."""
+        deadline = time.monotonic() + PATIENCE
+        while key not in (message := self.next()):
+            assert time.monotonic() < deadline, f"no {key}"
+        return message
 
 
 @pytest.fixture
