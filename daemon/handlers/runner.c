@@ -104,13 +104,17 @@ void runner_free(struct runner *runner)
 bool runner_start_clock(struct runner *runner)
 {
     struct attempt *attempt = runner->attempt;
+    bool in_time = true;
     if (attempt->deadline_ns != NEVER) {
-        int64_t postponed = clock_add(attempt->deadline_ns, clock_now_ns() - runner->began_ns);
+        int64_t now_ns = clock_now_ns();
+        int64_t postponed = clock_add(attempt->deadline_ns, now_ns - runner->began_ns);
         int64_t latest = MAX(attempt->deadline_ns, attempt->latest_deadline_ns);
-        runner->began_ns = clock_now_ns(); /* A second worker may yet be needed. */
+        runner->began_ns = now_ns; /* A second worker may yet be needed. */
         attempt->deadline_ns = runner->deadline_ns = MIN(postponed, latest);
+        /* A timeout that passed while this thread had no processor is no fault of the handler. */
+        in_time = now_ns < latest;
     }
-    if (!runner_is_cut_off(runner))
+    if (in_time && attempt->stop == STOP_NONE)
         return true;
     attempt_end_unavailable(attempt, "the handler was not ready before the task's deadline");
     return false;

@@ -104,7 +104,13 @@ static void a_failure_takes_its_group_with_it(UNUSED void **state)
 static void the_deadline_ends_it(UNUSED void **state)
 {
     use_process(HANDLER_COMMAND, LIST("sleep", "600"));
-    assert_ends(run_within("", 200 * MILLISECOND), VERDICT_TIMED_OUT, "timed out");
+    assert_ends(run_within("", 20 * MILLISECOND), VERDICT_TIMED_OUT, "timed out");
+}
+
+static void a_timeout_that_passes_before_the_start_is_a_timeout(UNUSED void **state)
+{
+    use_process(HANDLER_COMMAND, LIST("sleep", "600"));
+    assert_ends(run_within("", 0), VERDICT_TIMED_OUT, "timed out");
 }
 
 static void the_whole_group_gets_time_to_clean_up(UNUSED void **state)
@@ -203,6 +209,7 @@ int main(void)
         RIG_TEST(a_background_process_does_not_hold_up_success),
         RIG_TEST(a_failure_takes_its_group_with_it),
         RIG_TEST(the_deadline_ends_it),
+        RIG_TEST(a_timeout_that_passes_before_the_start_is_a_timeout),
         RIG_TEST(the_whole_group_gets_time_to_clean_up),
         RIG_TEST(sigkill_follows_after_kill_after),
         RIG_TEST(stop_now_cuts_the_grace_short),
