@@ -14,7 +14,8 @@
 #define GREETING "READY\n"
 #define TASKS_FD 3
 #define REPLIES_FD 4
-#define LONGEST_DEATH SECOND
+/* From closing its pipes to the news of its exit, on a busy host. */
+#define LONGEST_DEATH (5 * SECOND)
 /* However short kill_after is, a worker gets this long to act on end of file. */
 #define SHORTEST_RETIREMENT SECOND
 
