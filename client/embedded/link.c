@@ -176,10 +176,12 @@ struct pollfd link_watch(const struct link *link)
 enum executor_code link_await_settings(struct link *link, int64_t deadline_ns)
 {
     join(link, deadline_ns);
-    while (link->state == LINK_JOINING && clock_now_ns() < deadline_ns) {
+    /* It looks at least once: the answer may have come while this thread had no processor. */
+    for (bool late = false; link->state == LINK_JOINING && !late;) {
         struct pollfd watch = link_watch(link);
         poll(&watch, 1, clock_poll_timeout(deadline_ns, clock_now_ns()));
         link_step(link);
+        late = clock_now_ns() >= deadline_ns;
     }
     if (link->state == LINK_JOINING)
         return error_set(EXECUTOR_NO_DAEMON, "timed out waiting for executord's answer");
