@@ -64,6 +64,8 @@ def test_a_service_follows_the_file_and_tune_and_reports_its_figures(daemon, ser
     first.says("core 3, max 3, threads 3")
     daemon("TUNE", "search", "max", 1)
     second.says("core 1, max 1, threads 1")
+    until(lambda: [(each["threads"], each["succeeded"] > 0)
+                   for each in instances(daemon).values()] == [(1, True)] * 2)
     status = daemon.await_status("search", threads=2)
     assert {each["pid"] for each in status["instances"]} == {first.process.pid, second.process.pid}
     assert status["succeeded"] == sum(each["succeeded"] for each in status["instances"]) > 0
@@ -97,8 +99,8 @@ def test_a_name_that_the_config_lacks_takes_its_type_until_the_file_has_it(daemo
     running.says("max 4")
     daemon("TUNE", "search", "core", 3)
     daemon.stop()
-    daemon.start()
     running.says("on its own")
+    daemon.start()
     running.says("joined: core 3, max 4")
     daemon.reload({"search": {**POOL, "core": 1}}, types={"lookup": POOL})
     running.says("core 1, max 2")
@@ -193,7 +195,8 @@ def test_malformed_figures_are_refused(daemon):
 def test_a_canary_reaches_only_its_share_outlasts_a_restart_and_is_promoted(daemon, service):
     daemon.start({"search": POOL})
     services = {name: service("search", label=name) for name in ("w@1", "w@2", "w@3", "w@4")}
-    until(lambda: len(instances(daemon)) == 4)
+    for each in services.values():
+        each.says("joined: core 2")  # until then it may run on the sizes of its type
     daemon.ctl("tune", "search", "core=4", "--canary", "25%")
     [chosen] = daemon.status("search")["canary"]["members"]
     services[chosen].says("core 4, max 4, threads 4")

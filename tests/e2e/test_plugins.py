@@ -34,6 +34,7 @@ def test_a_file_that_does_not_load_costs_nothing_and_restart_deploys_another(dae
     shutil.copy(UPPER, deployed)
     daemon("RESTART", "a")
     assert daemon("RESULT", task) == b"HELLO"
+    daemon("CALL", "a", "load it")  # a probe may have run the first task before the restart
     shutil.copy(OBEDIENT, deployed)
     assert daemon("CALL", "a", "hello") == b"HELLO"
     daemon("RESTART", "a")
@@ -77,5 +78,6 @@ def test_a_payload_that_always_crashes_fails_and_its_neighbours_finish(daemon):
     crashes = 0
     assert "the daemon crashed" in str(until(has_failed))
     assert (crashes, daemon.task(culprit)["attempts"]) == (3, 2)
-    assert [daemon("RESULT", task) for task in neighbours] == [b"1 running"] * 2
+    # Each has run alone, but they run again, side by side, if a crash then lost their outcomes.
+    assert {daemon("RESULT", task) for task in neighbours} <= {b"1 running", b"2 running"}
     assert [daemon.task(task)["attempts"] for task in neighbours] == [1, 1]

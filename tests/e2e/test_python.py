@@ -59,7 +59,8 @@ def handler(kind, program):
 
 def test_the_installed_package_runs_the_manuals_examples(daemon, folder):
     source, target = folder / "source", folder / "target"
-    shutil.copytree(PACKAGE, source, ignore=shutil.ignore_patterns("build", "*.egg-info"))
+    shutil.copytree(PACKAGE, source,
+                    ignore=shutil.ignore_patterns("build", "*.egg-info", "__pycache__"))
     python("-m", "pip", "install", "--no-build-isolation", "--no-index", "--no-deps",
            "--no-cache-dir", "--target", target, source, PYTHONPATH="")
     shutil.rmtree(source)
@@ -79,7 +80,8 @@ def test_every_option_reaches_the_daemon(daemon, gate, connect):
                                 deadline=timedelta(hours=2), unique="é", key=b"k")
     task = daemon.task(task_id)
     assert (task["durable"], task["priority"], task["unique"], task["key"]) == (True, -3, "é", "k")
-    assert task["due_at"] - task["submitted_at"] == pytest.approx(3600_500, abs=2)
+    later = daemon.task(daemon("SUBMIT", "jobs", "later"))
+    assert task["submitted_at"] <= task["due_at"] - 3600_500 <= later["submitted_at"] + 1
     assert task["deadline_at"] - task["submitted_at"] == pytest.approx(7200_000, abs=30_000)
     assert daemon("PAYLOAD", task_id) == b"\xff\r\n"
 

@@ -107,8 +107,12 @@ static void a_deadline_stops_a_running_task(void **state UNUSED)
 
 static void queue_timeout_expires_each_waiting_task(void **state UNUSED)
 {
-    open_alone("core=1 queue_timeout=300ms");
+    open_alone("core=1");
     struct probe *running = start(new_gated(NULL));
+    /* Only now, or a thread that is slow to start would let the first task expire. */
+    instance_configure(rig.pool, &(struct settings){.pool = rig.pool->settings,
+                                                    .timeout_ns = NEVER,
+                                                    .queue_timeout_ns = 20 * MILLISECOND});
     struct probe *first = submit(new_probe(NULL)), *second = submit(new_probe(NULL));
     assert_code(outcome_of(second), EXPIRED);
     assert_contains(executor_last_error(), "queue_timeout");

@@ -182,7 +182,7 @@ static void only_a_crash_alone_is_charged(UNUSED void **state)
 }
 
 /* Starts the poison's task with a harmless payload, and sees whether another can run beside it. */
-static bool poison_runs_alone(void)
+static bool poison_gets_company_within(int64_t timeout_ns)
 {
     struct job job;
     runner_refresh(rig.runner);
@@ -191,22 +191,26 @@ static bool poison_runs_alone(void)
     job_start(&job, durable(POISON, "wait"), NULL);
     await_file("entered-1");
     struct attempt other = attempt_of("");
-    other.deadline_ns = clock_now_ns() + 400 * MILLISECOND;
-    bool alone = run_attempt(other)->verdict == VERDICT_UNAVAILABLE;
+    other.deadline_ns = clock_now_ns() + timeout_ns;
+    bool joined = run_attempt(other)->verdict == VERDICT_SUCCEEDED;
     write_file("go", slice_of(""));
     assert_int_equal(job_finish(&job)->verdict, VERDICT_SUCCEEDED);
-    return alone;
+    return joined;
 }
+
+#define assert_poison_runs_alone() assert_false(poison_gets_company_within(400 * MILLISECOND))
+/* Well before a turn alone would lapse. */
+#define assert_poison_shares() assert_true(poison_gets_company_within(10 * SECOND))
 
 static void a_suspect_that_finishes_is_cleared(UNUSED void **state)
 {
     crash_after(nothing);
     start_daemon();
-    assert_true(poison_runs_alone());
-    assert_false(poison_runs_alone());
+    assert_poison_runs_alone();
+    assert_poison_shares();
     rig_stop();
     start_daemon();
-    assert_false(poison_runs_alone());
+    assert_poison_shares();
 }
 
 static void note_clean_stop(void)
@@ -219,13 +223,13 @@ static void a_clean_stop_blames_nobody(UNUSED void **state)
 {
     crash_after(note_clean_stop);
     start_daemon();
-    assert_false(poison_runs_alone());
+    assert_poison_shares();
     rig_stop();
 
     crash_after(nothing);
     crash_after(note_clean_stop);
     start_daemon();
-    assert_true(poison_runs_alone());
+    assert_poison_runs_alone();
 }
 
 static void marks_do_not_outlive_their_database_or_survive_damage(UNUSED void **state)
@@ -233,13 +237,13 @@ static void marks_do_not_outlive_their_database_or_survive_damage(UNUSED void **
     crash_after(nothing);
     unlink("state/db");
     start_daemon();
-    assert_false(poison_runs_alone());
+    assert_poison_shares();
     rig_stop();
 
     write_file("state/db-marks", slice_of(text_of("%5000d", 1)));
     crash_after(nothing);
     start_daemon();
-    assert_true(poison_runs_alone());
+    assert_poison_runs_alone();
 }
 
 int main(void)
