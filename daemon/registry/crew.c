@@ -1,5 +1,6 @@
 #include "daemon/registry/crew.h"
 
+#include "daemon/config/file.h"
 #include "daemon/registry/health.h"
 #include "daemon/registry/outcome.h"
 
@@ -132,17 +133,49 @@ void crew_dismiss(struct crew *crew)
     pool_drain(crew->pool);
 }
 
+/* 0 if it has none, or has gone. */
+static uint64_t task_id_in_environment(pid_t process)
+{
+    static const char name[] = "EXECUTOR_TASK_ID=";
+    char *path = format_string("/proc/%d/environ", process);
+    struct buffer variables = {0};
+    uint64_t id = 0;
+    file_read(path, &variables);
+    const char *at = buffer_string(&variables), *end = at + variables.size;
+    for (; at < end && !id; at += strlen(at) + 1)
+        if (strncmp(at, name, sizeof name - 1) == 0)
+            id = strtoull(at + sizeof name - 1, NULL, 10);
+    buffer_free(&variables);
+    free(path);
+    return id;
+}
+
+/* A command can be calling already when its thread has yet to hear which process it is. */
+static struct task *task_of_new_command(const struct registry *registry, pid_t process_group)
+{
+    struct task *task = task_find(registry, task_id_in_environment(process_group));
+    if (!task || !task_is_running(task))
+        return NULL;
+    pid_t known = atomic_load(&task->attempt.process_group);
+    return known == 0 || known == process_group ? task : NULL;
+}
+
 struct task *crew_task_of_group(struct registry *registry, pid_t process_group)
 {
     struct task *found = NULL;
+    bool has_new_command = false;
     pthread_mutex_lock(&registry->seats_lock);
     for (struct seat *seat = registry->seats; seat && !found; seat = seat->next) {
         struct task *task = atomic_load(&seat->task);
-        if (task && atomic_load(&task->attempt.process_group) == process_group)
+        if (!task)
+            continue;
+        pid_t known = atomic_load(&task->attempt.process_group);
+        if (known == process_group)
             found = task;
+        has_new_command |= known == 0 && task->executor->crew->kind == HANDLER_COMMAND;
     }
     pthread_mutex_unlock(&registry->seats_lock);
-    return found;
+    return !found && has_new_command ? task_of_new_command(registry, process_group) : found;
 }
 
 void crew_each_running(struct registry *registry,

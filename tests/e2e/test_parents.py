@@ -1,7 +1,12 @@
 """Tasks that wait for other tasks."""
+import os
+import signal
+from pathlib import Path
+
 import pytest
 
 from harness import BUILD, until
+from preload import preloading
 
 CTL = BUILD / "executorctl"
 PRODUCER = BUILD / "examples/producer"
@@ -54,6 +59,18 @@ def test_the_parent_travels_in_the_environment_to_another_session(daemon, gate, 
     daemon.start({"a": {"command": gate.command, "core": 1}})
     parent = run(daemon, gate, "a")
     assert "DEADLOCK" in parent.spawn("setsid", "-w", *program, "a", "child").outcome()[2]
+
+
+def test_a_command_is_known_before_the_supervisor_has_reported_its_start(daemon, gate):
+    daemon.save({"a": {"command": gate.command, "core": 1}})
+    daemon.launch(env=preloading("halting_spawn", daemon.folder))
+    parent = run(daemon.await_ready(), gate, "a")
+    supervisor = os.getsid(parent.pid)
+    until(lambda: "(stopped)" in Path(f"/proc/{supervisor}/status").read_text())
+    parent.spawn("redis-cli", "-s", daemon.socket, "CALL", "a", "child", "DEADLINE", 0)
+    _, reply, _ = parent.outcome()
+    os.kill(supervisor, signal.SIGCONT)
+    assert reply.startswith("DEADLOCK")
 
 
 @pytest.mark.parametrize("durable", [True, False])

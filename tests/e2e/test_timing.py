@@ -1,13 +1,11 @@
 """Retries, timeouts, deadlines and delays."""
-import os
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from backlog import HOUR_MS, SCRIPTED, journal, listed, run_through, states, submit_all
 from harness import until
+from preload import preloading
 
 either_kind = pytest.mark.parametrize("durable", [False, True])
 
@@ -180,20 +178,11 @@ def test_a_task_that_ends_just_as_it_is_stopped_has_one_state(daemon, durable, r
     daemon.await_status("jobs", active=0, backlog=0, **counts)
 
 
-@pytest.fixture(scope="module")
-def shifted_clock(tmp_path_factory):
-    library = tmp_path_factory.mktemp("clock") / "shifted_clock.so"
-    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library,
-                    Path(__file__).with_name("shifted_clock.c")], check=True)
-    return library
-
-
 @pytest.mark.parametrize("jump_s", [-10 * 86400, 10 * 86400])
-def test_a_jump_of_the_wall_clock_moves_no_timer(daemon, shifted_clock, jump_s):
+def test_a_jump_of_the_wall_clock_moves_no_timer(daemon, jump_s):
     shift = daemon.folder / "shift"
     shift.write_bytes(bytes(8))
-    environment = {**os.environ, "LD_PRELOAD": shifted_clock, "CLOCK_SHIFT_FILE": shift,
-                   "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    environment = {**preloading("shifted_clock", daemon.folder), "CLOCK_SHIFT_FILE": shift}
     daemon.save({"jobs": {"worker": SCRIPTED, "retry": {"backoff": "20ms"}}})
     daemon.launch(env=environment)
     daemon.await_ready()
