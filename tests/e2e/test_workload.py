@@ -47,6 +47,7 @@ class Workload:
         self.purged = set()
         self.endings = {}  # by id: those that nothing can undo
         self.ended_at = {}  # by id: the journal's size when that was first seen
+        self.overdue = set()  # expired during an attempt, which may have yet to note its start
         self.fresh = []  # the ids that are new in this episode
         self.unsure = 0  # its submits that may have made a task that is not among those
         self.config = {}
@@ -72,8 +73,11 @@ class Workload:
     def recent_id(self):
         return self.chance.choice(list(self.requests)[-20:] or [2**52])
 
-    def note(self, task_id, state):
+    def note(self, task_id, state, reply=None):
         assert self.endings.get(task_id, state) == state, f"{task_id} changed after its end"
+        if state == "expired" and task_id not in self.endings:
+            if "while it ran" in str(reply or self.daemon.task(task_id)["error"]):
+                self.overdue.add(task_id)
         if state in ENDINGS - {"failed"}:
             self.endings[task_id] = state
             self.ended_at.setdefault(task_id, journal_size(self.daemon))
@@ -198,10 +202,10 @@ class Workload:
 
     def hear_waiters(self, may_get):
         for task_id in self.awaited:
-            ending = ending_of(self.waiter.read())
+            ending = ending_of(reply := self.waiter.read())
             assert ending in ENDINGS or ending in may_get
             if ending in ENDINGS - {"failed"}:
-                self.note(task_id, ending)
+                self.note(task_id, ending, reply)
         for caller in self.callers:
             ending = ending_of(caller.read())
             assert ending in ENDINGS or ending in ("busy", *may_get)
@@ -240,7 +244,9 @@ class Workload:
         for words in journal(self.daemon):
             assert words[0] == "start", "two attempts of one task or key ran at once"
             task_id = int(words[1])
-            assert offset < self.ended_at.get(task_id, offset + 1), f"{task_id} ran after its end"
+            if offset >= self.ended_at.get(task_id, offset + 1):
+                assert task_id in self.overdue, f"{task_id} ran after its end"
+                self.overdue.remove(task_id)
             offset += len(" ".join(words)) + 1
             request = self.requests.get(task_id)
             # UNIQUE sends a failed task that is not durable to the back of its key.
