@@ -101,7 +101,11 @@ def test_executors_take_turns_at_one_slot(daemon, gate):
     daemon.start({name: using(gate, "db", core=1) for name in "abc"}, resources={"db": 1})
     for name in "abc":
         submit(daemon, name, 3)
-    order = "".join(gate.next().succeed().payload[0] for _ in range(9))
+    order = ""
+    for _ in range(9):
+        attempt = gate.next()
+        finish(daemon, attempt)  # An executor is in line again once the loop has heard of the end.
+        order += attempt.payload[0]
     assert [set(order[at:at + 3]) for at in (0, 3, 6)] == [set("abc")] * 3, order
 
 
