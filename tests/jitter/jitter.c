@@ -6,10 +6,13 @@
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -41,7 +44,7 @@ static void change_mood(double now, long nanoseconds)
 static void perhaps_pause(void)
 {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    timespec_get(&time, TIME_UTC); /* which does not come back here through clock_gettime() */
     double now = (double)time.tv_sec + (double)time.tv_nsec / 1e9;
     if (now >= thread.mood_ends)
         change_mood(now, time.tv_nsec);
@@ -49,8 +52,10 @@ static void perhaps_pause(void)
         return;
     double pause =
         longest_pause_s * pow(SHORTEST_PAUSE_S / longest_pause_s, erand48(thread.random));
-    int error = errno;
+    int error = errno, cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     usleep((useconds_t)(pause * 1e6));
+    pthread_setcancelstate(cancel_state, NULL);
     errno = error;
     /* Keeps tests that make a million calls within their patience. */
     thread.rest_ends = now + pause * (1 + pow(erand48(thread.random), 4) * 8);
@@ -77,6 +82,12 @@ PAUSE_AROUND(ssize_t, send, (int a, const void *b, size_t c, int d), (a, b, c, d
 PAUSE_AROUND(ssize_t, sendmsg, (int a, const struct msghdr *b, int c), (a, b, c))
 PAUSE_AROUND(ssize_t, write, (int a, const void *b, size_t c), (a, b, c))
 PAUSE_AROUND(ssize_t, writev, (int a, const struct iovec *b, int c), (a, b, c))
+PAUSE_AROUND(ssize_t, read, (int a, void *b, size_t c), (a, b, c))
+PAUSE_AROUND(int, eventfd_write, (int a, eventfd_t b), (a, b))
+PAUSE_AROUND(int, close, (int a), (a))
+PAUSE_AROUND(int, clock_gettime, (clockid_t a, struct timespec *b), (a, b))
+PAUSE_AROUND(int, kill, (pid_t a, int b), (a, b))
+PAUSE_AROUND(pid_t, waitpid, (pid_t a, int *b, int c), (a, b, c))
 PAUSE_AROUND(int, fdatasync, (int a), (a))
 PAUSE_AROUND(int, pthread_mutex_lock, (pthread_mutex_t a[]), (a))
 PAUSE_AROUND(int, pthread_mutex_unlock, (pthread_mutex_t a[]), (a))
