@@ -55,7 +55,8 @@ int main(int argc, char **argv)
     sigprocmask(SIG_BLOCK, &stop_signals, NULL);
 
     executor_pool *pool;
-    struct executor_pool_options options = {.type = argc == 3 ? argv[2] : "io"};
+    struct executor_pool_options options = {.type = argc == 3 ? argv[2] : "io",
+                                            .join_timeout_ms = 10000};
     if (executor_pool_open(argv[1], &options, &pool) != EXECUTOR_OK) {
         fprintf(stderr, "%s\n", executor_last_error());
         return 1;
