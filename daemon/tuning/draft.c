@@ -32,6 +32,15 @@ void draft_add(struct draft *draft, const char *executor, const char *key, json_
     json_array_append_new(draft->changes, json_of_fields(fields, COUNT_OF(fields)));
 }
 
+json_t *draft_undo_of(struct draft *draft, const char *executor, const struct tuning *before)
+{
+    if (!json_object_get(draft->undo, executor)) {
+        struct settings_layer layer = tuning_layer(before, false);
+        json_object_set_new(draft->undo, executor, layer_save(&layer));
+    }
+    return json_object_get(draft->undo, executor);
+}
+
 /* Takes over the values, as draft_add() does. */
 static void add_if_changed(struct draft *draft, const char *executor, const char *key,
                            json_t *before, json_t *after)
@@ -119,8 +128,6 @@ void draft_add_edits(struct draft *draft, const char *executor, const struct tun
                 draft_add(draft, executor, settings_table[id].name,
                           setting_text(id, settings_layer_get(&before->file, id)),
                           setting_text(id, settings_layer_get(&after->file, id)));
-        struct settings_layer layer = tuning_layer(before, false);
-        json_object_set_new(draft->undo, executor, layer_save(&layer));
     }
-    json_object_set_new(json_object_get(draft->undo, executor), UNDO_EDITED, overlay_save(&edited));
+    json_object_set_new(draft_undo_of(draft, executor, before), UNDO_EDITED, overlay_save(&edited));
 }

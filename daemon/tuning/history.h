@@ -24,6 +24,9 @@ void draft_free(struct draft *draft);
 void draft_add(struct draft *draft, const char *executor, const char *key, json_t *before,
                json_t *after);
 
+/* The executor's entry in `undo`. If it has none yet, it gets the layer of `before`. */
+json_t *draft_undo_of(struct draft *draft, const char *executor, const struct tuning *before);
+
 void draft_add_tunings(struct draft *draft, const char *executor, const struct tuning *before,
                        const struct tuning *after, uint32_t cpus);
 

@@ -24,13 +24,12 @@ static void record_overlay(const char *name, const struct tuning *old, const str
                            struct draft *draft)
 {
     json_t *before = overlay_text(&old->overlay), *after = overlay_text(&new->overlay);
-    if (!json_object_get(draft->undo, name) && !json_equal(before, after)) {
-        struct settings_layer layer = tuning_layer(old, false);
+    bool recorded = json_object_get(draft->undo, name), differs = !json_equal(before, after);
+    if (differs && !recorded)
         draft_add(draft, name, "overrides", json_incref(before), json_incref(after));
-        json_object_set_new(draft->undo, name, layer_save(&layer));
-    }
-    json_object_set_new(json_object_get(draft->undo, name), UNDO_OVERLAY,
-                        overlay_save(&old->overlay));
+    if (differs || recorded)
+        json_object_set_new(draft_undo_of(draft, name, old), UNDO_OVERLAY,
+                            overlay_save(&old->overlay));
     json_decref(before);
     json_decref(after);
 }
