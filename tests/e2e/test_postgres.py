@@ -467,8 +467,8 @@ def test_a_host_announces_itself_again_when_it_has_reconnected(fleet):
     a, = fleet.start({"upper": UPPER}, **QUIET)
     fleet.start({}, **QUIET)  # whose lease has the newest session
     until(lambda: len(a.status()["hosts"]) == 2)
-    fleet.sql("SELECT put_note('pause:upper', '0 0', 0);"  # as if its notification was lost
-              "SELECT pg_terminate_backend(pid) FROM (SELECT pid FROM pg_stat_activity"
+    fleet.sql("SELECT put_note('pause:upper', '0 0', 0)")  # as if its notification was lost
+    fleet.sql("SELECT pg_terminate_backend(pid) FROM (SELECT pid FROM pg_stat_activity"
               " WHERE application_name = 'executord' ORDER BY backend_start DESC LIMIT 1) newest")
     a.await_status("upper", state="paused")
 
@@ -866,7 +866,8 @@ def test_a_host_that_cannot_use_the_store_lets_its_lease_end(fleet, gate):
     a, = fleet.start({**jobs(gate), "upper": UPPER}, lease="2s")
     task = a("SUBMIT", "jobs", "x")
     attempt = gate.next()
-    fleet.sql("UPDATE format SET version = version + 1; SELECT pg_terminate_backend(pid)"
+    fleet.sql("UPDATE format SET version = version + 1")
+    fleet.sql("SELECT pg_terminate_backend(pid)"
               " FROM pg_stat_activity WHERE application_name = 'executord'")
     assert "the database has not said" in str(a.refusal("DRAIN", "upper", 0))
     drain = a.connect().send("DRAIN", "upper")
