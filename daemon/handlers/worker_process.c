@@ -16,6 +16,8 @@
 #define REPLIES_FD 4
 /* From closing its pipes to the news of its exit, on a busy host. */
 #define LONGEST_DEATH (5 * SECOND)
+/* However little of its task's timeout is left. */
+#define SHORTEST_WAIT_FOR_DEATH SECOND
 /* However short kill_after is, a worker gets this long to act on end of file. */
 #define SHORTEST_RETIREMENT SECOND
 
@@ -190,7 +192,9 @@ void worker_retire(struct worker *worker, const struct runner *runner)
 
 void worker_await_death(struct worker *worker, struct runner *runner)
 {
-    process_await_exit(&worker->process, runner, clock_now_ns() + LONGEST_DEATH);
+    int64_t now_ns = clock_now_ns();
+    int64_t latest_ns = MAX(runner->deadline_ns, now_ns + SHORTEST_WAIT_FOR_DEATH);
+    process_await_exit(&worker->process, runner, MIN(now_ns + LONGEST_DEATH, latest_ns));
 }
 
 static void discard_replies(void *context)

@@ -154,7 +154,7 @@ static uint64_t task_id_in_environment(pid_t process)
 static struct task *task_of_new_command(const struct registry *registry, pid_t process_group)
 {
     struct task *task = task_find(registry, task_id_in_environment(process_group));
-    if (!task || !task_is_running(task))
+    if (!task || !task_is_running(task) || task->executor->crew->kind != HANDLER_COMMAND)
         return NULL;
     pid_t known = atomic_load(&task->attempt.process_group);
     return known == 0 || known == process_group ? task : NULL;
