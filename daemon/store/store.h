@@ -195,6 +195,7 @@ struct store_op {
             const char *name;
             const struct blob *value;
             bool numbered; /* if another host has used the number that ends `name`, take the next */
+            int64_t failed_ms; /* the store's own: when it first tried, if this is another try */
         } note;
         struct {
             int64_t notes_version;       /* in and out; 0 is before all notes */

@@ -6,7 +6,8 @@ CREATE TABLE meta (reserved_ids bigint NOT NULL, notes_version bigint NOT NULL);
 INSERT INTO meta VALUES (1000000000000, 0);
 
 -- A deleted note stays, without a value, so that every host hears of it.
-CREATE TABLE notes (name text COLLATE "C" PRIMARY KEY, value bytea, version bigint NOT NULL);
+CREATE TABLE notes (name text COLLATE "C" PRIMARY KEY, value bytea, version bigint NOT NULL,
+                    made bigint NOT NULL);
 CREATE INDEX notes_by_version ON notes (version);
 
 -- A row for each lease. A host that has let one run out takes a new id.

@@ -85,8 +85,11 @@ BEGIN
 END $$;
 
 -- The lock on `meta` makes versions commit in their order. A `numbered` name ends in a number,
--- which goes up until it is free or already has this value.
-CREATE FUNCTION put_note(new_name text, new_value bytea, numbered bigint) RETURNS SETOF reply
+-- which goes up until it is free or already has this value. A `late` note, which an outage held up,
+-- yields to one that was made after it. The version rises all the same, so its host hears of that.
+CREATE FUNCTION put_note(new_name text, new_value bytea, numbered bigint,
+                         new_made bigint DEFAULT now_ms(), late bigint DEFAULT 0)
+RETURNS SETOF reply
 LANGUAGE plpgsql AS $$
 DECLARE new_version bigint;
 BEGIN
@@ -95,8 +98,10 @@ BEGIN
     LOOP
         new_name := rtrim(new_name, '0123456789') || substring(new_name FROM '[0-9]+$')::bigint + 1;
     END LOOP;
-    INSERT INTO notes VALUES (new_name, new_value, new_version)
-    ON CONFLICT (name) DO UPDATE SET value = new_value, version = new_version;
+    UPDATE notes SET version = new_version WHERE late <> 0 AND name = new_name AND made > new_made;
+    IF FOUND THEN RETURN; END IF;
+    INSERT INTO notes VALUES (new_name, new_value, new_version, new_made)
+    ON CONFLICT (name) DO UPDATE SET value = new_value, version = new_version, made = new_made;
 END $$;
 
 -- Returns the last of `count` ids that nobody has had.

@@ -1,4 +1,7 @@
 """What hosts with different files show and undo of each other's changes."""
+import signal
+import time
+
 import pytest
 
 from harness import until
@@ -81,3 +84,24 @@ def test_the_doctor_names_postgresql_when_that_is_away(fleet):
         assert b"Check PostgreSQL" in a("DOCTOR")
     finally:
         fleet.cluster.start()
+
+
+@pytest.mark.parametrize("older, newer, state", [("RESUME", "PAUSE", "paused"),
+                                                 ("PAUSE", "RESUME", "running")])
+def test_the_latest_word_during_an_outage_wins(fleet, older, newer, state):
+    a, b = fleet.start(config(), config())
+    fleet.cluster.stop()
+    try:
+        assert a.refusal(older, "jobs").code == "STORE"
+        clearly_later = time.time() + 0.05
+        until(lambda: time.time() > clearly_later)
+        assert b.refusal(newer, "jobs").code == "STORE"
+        a.process.send_signal(signal.SIGSTOP)
+    finally:
+        fleet.cluster.start()
+    until(lambda: not b.status()["store_error"])
+    a.process.send_signal(signal.SIGCONT)
+    until(lambda: not a.status()["store_error"])
+    assert a("TUNE", "jobs", "queue", 7) == "OK"
+    assert b.await_status("jobs", queue=7)["state"] == state
+    a.await_status("jobs", state=state)
