@@ -121,10 +121,7 @@ static void copy_operators_notes(struct migration *migration)
         struct parameters parameters = {0};
         put_text(&parameters, note->name);
         put_blob(&parameters, note->value);
-        link_send(&migration->link,
-                  "SELECT put_note($1, $2, 0) WHERE $1 ~ '^(pause|limit|tuning):'"
-                  " AND NOT EXISTS (SELECT FROM notes WHERE name = $1)",
-                  &parameters);
+        link_send(&migration->link, "SELECT import_note($1, $2)", &parameters);
     }
     link_commit(&migration->link);
 }

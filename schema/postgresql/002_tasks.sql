@@ -101,13 +101,16 @@ BEGIN
     END IF;
 END $$;
 
--- A pause holds from its commit on, also for a host that has yet to hear of it. Its note is
--- "LIMIT END", as daemon/registry/overrides.c writes it. A row says yes, so it can be inlined.
+-- The note of a pause or a limit is "LIMIT END", as daemon/registry/overrides.c writes it.
+CREATE FUNCTION is_in_force(note bytea, now bigint) RETURNS boolean IMMUTABLE LANGUAGE sql
+RETURN split_part(encode(note, 'escape'), ' ', 2)::bigint NOT BETWEEN 1 AND now;
+
+-- A pause holds from its commit on, also for a host that has yet to hear of it. A row says yes, so
+-- it can be inlined.
 CREATE FUNCTION may_claim(me bigint, queue text, now bigint) RETURNS SETOF integer
 STABLE LANGUAGE sql BEGIN ATOMIC
     SELECT id FROM hosts WHERE id = me AND expires > statement_timestamp() AND NOT EXISTS (
-        SELECT FROM notes WHERE name = 'pause:' || queue
-            AND split_part(encode(value, 'escape'), ' ', 2)::bigint NOT BETWEEN 1 AND now);
+        SELECT FROM notes WHERE name = 'pause:' || queue AND is_in_force(value, now));
 END;
 
 -- Stores new tasks as they are, but without claims in the `closed` queues. Returns how many.

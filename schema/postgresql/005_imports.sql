@@ -27,6 +27,15 @@ BEGIN
     RETURN import;
 END $$;
 
+-- Takes in a pause, limit or override, unless the fleet has its own in force.
+CREATE FUNCTION import_note(new_name text, new_value bytea) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+    IF new_name ~ '^(pause|limit|tuning):' AND NOT EXISTS (
+        SELECT FROM notes WHERE name = new_name AND CASE WHEN name ~ '^(pause|limit):'
+            THEN is_in_force(value, now_ms()) ELSE value IS NOT NULL END) THEN
+        PERFORM put_note(new_name, new_value, 0);
+    END IF;
+END $$;
+
 -- Each key comes as a task whose payload is the digest. Returns how many another task has taken.
 CREATE FUNCTION import_unique_keys(keys tasks[]) RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN
     PERFORM begin_batch(0, ARRAY(SELECT queue FROM unnest(keys)));

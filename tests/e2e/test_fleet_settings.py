@@ -105,3 +105,24 @@ def test_the_latest_word_during_an_outage_wins(fleet, older, newer, state):
     assert a("TUNE", "jobs", "queue", 7) == "OK"
     assert b.await_status("jobs", queue=7)["state"] == state
     a.await_status("jobs", state=state)
+
+
+def test_migrate_brings_what_the_fleet_has_ended_but_leaves_what_it_has_in_force(fleet, daemon):
+    executors = {name: UPPER for name in ("ended", "ran-out", "kept")}
+    host, = fleet.start(executors, resources={"db": 8})
+    daemon.start(executors, resources={"db": 8})
+    for words in [("PAUSE", "ended"), ("RESUME", "ended"), ("PAUSE", "ran-out", "FOR", 1),
+                  ("LIMIT", "db", 2), ("LIMIT", "db", "RESET"), ("TUNE", "kept", "queue", 3),
+                  ("TUNE", "ended", "queue", 3), ("RESET", "ended")]:
+        assert host(*words) == "OK"
+    daemon("LIMIT", "db", 0)
+    for name in executors:
+        daemon("PAUSE", name)
+        daemon("TUNE", name, "queue", 5)
+    daemon.stop()
+    host.stop()
+    host.ctl("migrate", daemon.database, "-c", host.config)
+    status = host.start().status()
+    assert {each["name"]: (each["state"], each["queue"]) for each in status["executors"]} == {
+        "ended": ("paused", 5), "ran-out": ("paused", 5), "kept": ("paused", 3)}
+    assert status["resources"][0]["limit"] == 0
