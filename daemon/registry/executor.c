@@ -136,6 +136,18 @@ struct executor *executor_for_request(struct registry *registry, struct request 
     return NULL;
 }
 
+struct executor *executor_for_operation(struct registry *registry, struct request *request,
+                                        struct slice name, const char *operation)
+{
+    struct executor *executor = executor_for_request(registry, request, name);
+    if (!executor || !executor->config || executor_is_hosted(executor))
+        return executor;
+    answer_error(request, "ERR",
+                 "%s is embedded: its tasks run inside services, where the daemon cannot %s them",
+                 executor->name, operation);
+    return NULL;
+}
+
 void executor_free(struct executor *executor)
 {
     blob_unref(executor->outage_reason);

@@ -94,6 +94,9 @@ struct executor *executor_named(struct registry *registry, const char *name);
 /* One that the caller may use. Otherwise answers the request and returns NULL. */
 struct executor *executor_for_request(struct registry *registry, struct request *request,
                                       struct slice name);
+/* The same, but it also refuses an embedded executor. */
+struct executor *executor_for_operation(struct registry *registry, struct request *request,
+                                        struct slice name, const char *operation);
 void executor_free(struct executor *executor);
 void registry_sort_executors(struct registry *registry);
 

@@ -69,7 +69,7 @@ void drains_review(struct executor *executor)
 void registry_drain(struct registry *registry, struct request *request, struct slice name,
                     int64_t until_ns)
 {
-    struct executor *executor = executor_for_request(registry, request, name);
+    struct executor *executor = executor_for_operation(registry, request, name, "drain");
     if (!executor)
         return;
     struct drain *drain = NEW(struct drain);

@@ -77,7 +77,10 @@ static void set_and_store(struct override *override, struct request *request, ch
 void registry_pause(struct registry *registry, struct request *request, struct slice name,
                     struct override_terms terms)
 {
-    struct executor *executor = executor_for_request(registry, request, name);
+    /* One that was paused before it became embedded can still be resumed. */
+    struct executor *executor = terms.active
+                                    ? executor_for_operation(registry, request, name, "pause")
+                                    : executor_for_request(registry, request, name);
     if (!executor)
         return;
     log_info("%s: %s by user %u", executor->name, terms.active ? "paused" : "resumed",

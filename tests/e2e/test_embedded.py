@@ -283,3 +283,10 @@ def test_the_autoscaler_grows_a_saturated_instance(daemon, service):
                              "autoscale": {"min": 1, "target_wait": "50ms"}}})
     service("search")
     until(lambda: any(each["core"] > 1 for each in instances(daemon).values()))
+
+
+@pytest.mark.parametrize("command", ["pause", "drain"])
+def test_what_cannot_reach_a_services_tasks_is_refused(daemon, command):
+    daemon.start({"search": POOL})
+    assert f"cannot {command} them" in daemon.ctl(command, "search", status=1).stderr
+    assert daemon.status("search")["state"] == "running"
