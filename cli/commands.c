@@ -79,10 +79,11 @@ const struct command commands[] = {
      "list who changed what, and when", "The newest change comes last; in JSON, first.\n"},
     {"diff", .usage = "FILE", 1, 1, TAKES(JSON), command_diff, "show what a config would change",
      "Reads FILE as if it were saved in the config's place. Changes nothing.\n"},
-    {"apply", .usage = "FILE", 1, 1, TAKES(FORCE), command_apply,
+    {"apply", .usage = "FILE", 1, 1, TAKES(FORCE) | TAKES(DRY_RUN), command_apply,
      "publish a config's pool settings",
      "They become overrides, on every host that shares the database. Handlers and all\n"
-     "other keys still come only from each host's own file.\n"},
+     "other keys still come only from each host's own file. A pool setting that FILE\n"
+     "leaves out returns to its default.\n"},
 
     {"pause", .group = "Operate", "NAME", 1, 1, TAKES(FOR), command_pause,
      "stop an executor from starting tasks",

@@ -32,6 +32,7 @@ const struct option_spec option_specs[OPTION_IDS] = {
     [OPTION_FOR] = {"for", 0, POSITIVE_DURATION, "TIME", "undo it after this long"},
     [OPTION_CANARY] = {"canary", 0, TEXT, "WHICH", "only a share (25%) or list of instances"},
     [OPTION_FORCE] = {"force", 'f', FLAG, "", "resize at once, without cooldown or steps"},
+    [OPTION_DRY_RUN] = {"dry-run", 0, FLAG, "", "only show what would change"},
     [OPTION_STEP] = {"step", 0, POSITIVE_DURATION, "TIME", "how long each step lasts (10s)"},
     [OPTION_BUDGET] = {"budget", 0, POSITIVE_DURATION, "TIME", "the longest wait to allow (1s)"},
     [OPTION_CAPACITY] = {"capacity", 0, INTEGER, "N", "tasks a second, in place of the estimate"},

@@ -23,6 +23,7 @@ enum option_id {
     OPTION_FOR,
     OPTION_CANARY,
     OPTION_FORCE,
+    OPTION_DRY_RUN,
     OPTION_STEP,
     OPTION_BUDGET,
     OPTION_CAPACITY,

@@ -7,6 +7,8 @@
 #include "cli/report.h"
 #include "common/text.h"
 
+#define DEFAULT_VALUE "(default)"
+
 static const struct column executor_columns[] = {
     {"NAME", "name"},     {"STATE", "state"},       {"CORE", "core"},
     {"MAX", "max"},       {"THREADS", "threads"},   {"ACTIVE", "active"},
@@ -78,7 +80,7 @@ static void note_settings(struct buffer *notes, const char *name, const char *la
         return;
     buffer_printf(notes, "%s: %s", name, label);
     json_object_foreach(settings, key, value) {
-        buffer_printf(notes, " %s=%s", key, json_string_value(value) ?: "(default)");
+        buffer_printf(notes, " %s=%s", key, json_string_value(value) ?: DEFAULT_VALUE);
     }
     buffer_append_string(notes, "\n");
 }
@@ -159,6 +161,17 @@ static json_t *take_field(json_t *object, const char *name)
     return value;
 }
 
+/* An override that takes a key back to its default is null, which would be left out. */
+static void name_defaults(json_t *settings)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach(settings, key, value) {
+        if (json_is_null(value))
+            json_object_set_new(settings, key, json_string(DEFAULT_VALUE));
+    }
+}
+
 static void print_executor(json_t *executor)
 {
     json_t *instances = take_field(executor, "instances"), *groups = json_array();
@@ -168,6 +181,8 @@ static void print_executor(json_t *executor)
         json_array_append_new(groups, take_field(canary, name));
         json_object_set_new(json_array_get(groups, i), "name", json_string(name));
     }
+    name_defaults(json_object_get(executor, "overrides"));
+    name_defaults(json_object_get(canary, "settings"));
     print_fields(executor);
     if (json_array_size(instances))
         print_figures(instances, instance_columns);

@@ -149,8 +149,9 @@ static void print_changes(json_t *changes)
     json_decref(rows);
 }
 
-/* Sends the file that the first word names. Returns an exit status. */
-static int send_file(const struct invocation *run, const char *command,
+/* Sends the file that the first word names, and `keyword` unless it is NULL. Returns an exit
+ * status. */
+static int send_file(const struct invocation *run, const char *command, const char *keyword,
                      struct executor_bytes *reply)
 {
     const char *file = word_at(run, 0);
@@ -161,22 +162,30 @@ static int send_file(const struct invocation *run, const char *command,
         buffer_free(&text);
         return EXIT_FAILED;
     }
-    const char *words[] = {command, file, buffer_string(&text), "FORCE"};
-    size_t sizes[] = {strlen(command), strlen(file), text.size, strlen("FORCE")};
-    enum executor_code code = executor_request(
-        run->client, words, sizes, COUNT_OF(words) - !given(run, OPTION_FORCE), 0, reply);
+    const char *words[] = {command, file, buffer_string(&text), keyword};
+    size_t sizes[] = {strlen(command), strlen(file), text.size, strlen(keyword ?: "")};
+    enum executor_code code =
+        executor_request(run->client, words, sizes, COUNT_OF(words) - !keyword, 0, reply);
     buffer_free(&text);
     return code == EXECUTOR_ERR ? report_config_mistakes() : report_code(code);
 }
 
-int command_diff(const struct invocation *run)
+static int preview_file(const struct invocation *run, const char *command, const char *keyword)
 {
     struct executor_bytes reply;
-    return send_file(run, "DIFF", &reply) ?: print_reply(run, EXECUTOR_OK, &reply, print_changes);
+    return send_file(run, command, keyword, &reply)
+               ?: print_reply(run, EXECUTOR_OK, &reply, print_changes);
+}
+
+int command_diff(const struct invocation *run)
+{
+    return preview_file(run, "DIFF", NULL);
 }
 
 int command_apply(const struct invocation *run)
 {
-    int status = send_file(run, "APPLY", NULL);
+    if (given(run, OPTION_DRY_RUN))
+        return preview_file(run, "APPLY", "DRYRUN");
+    int status = send_file(run, "APPLY", given(run, OPTION_FORCE) ? "FORCE" : NULL, NULL);
     return status ?: print_latest_change(run);
 }

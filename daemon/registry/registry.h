@@ -137,8 +137,15 @@ void registry_rollback(struct registry *registry, struct request *request, uint6
                        struct slice executor);
 void registry_history(struct registry *registry, struct request *request, struct slice executor,
                       uint32_t limit);
+
+enum apply_mode {
+    APPLY_GOVERNED,
+    APPLY_FORCED,
+    APPLY_DRY_RUN
+};
+
 /* Overrides pool settings with those of `config`. */
 void registry_apply(struct registry *registry, struct request *request, const struct config *config,
-                    bool force);
+                    enum apply_mode mode);
 /* What `config` would change. */
 void registry_diff(struct registry *registry, struct request *request, const struct config *config);

@@ -40,12 +40,17 @@ static void *parse(void *argument)
 
 static void answer(struct loop_call *call)
 {
+    static const enum apply_mode modes[] = {
+        [PREVIEW_APPLY] = APPLY_GOVERNED,
+        [PREVIEW_APPLY_FORCED] = APPLY_FORCED,
+        [PREVIEW_APPLY_DRY_RUN] = APPLY_DRY_RUN,
+    };
     struct preview *preview = CONTAINER_OF(call, struct preview, parsed);
     const struct services *services = preview->services;
     pthread_join(preview->thread, NULL);
     if (preview->config && preview->purpose != PREVIEW_DIFF) {
         registry_apply(services->registry, preview->request, preview->config,
-                       preview->purpose == PREVIEW_APPLY_FORCED);
+                       modes[preview->purpose]);
     } else if (preview->config) {
         registry_diff(services->registry, preview->request, preview->config);
     } else {

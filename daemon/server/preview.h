@@ -7,6 +7,7 @@ enum preview_purpose {
     PREVIEW_DIFF,
     PREVIEW_APPLY,
     PREVIEW_APPLY_FORCED,
+    PREVIEW_APPLY_DRY_RUN,
 };
 
 /* Takes over `label`, which stands for the file in errors. */

@@ -90,6 +90,8 @@ static void with_file(const struct services *services, struct arguments *argumen
     struct slice text = take_word(arguments, "the file's text");
     if (purpose == PREVIEW_APPLY && take_keyword(arguments, "FORCE"))
         purpose = PREVIEW_APPLY_FORCED;
+    else if (purpose == PREVIEW_APPLY && take_keyword(arguments, "DRYRUN"))
+        purpose = PREVIEW_APPLY_DRY_RUN;
     if (arguments_end(arguments))
         preview_config(services, arguments->request, label, text, purpose);
     else

@@ -23,8 +23,20 @@ static bool can_apply(struct registry *registry, struct request *request,
     return true;
 }
 
+static struct tuning tuning_for(const struct executor *executor,
+                                const struct settings_layer *wanted)
+{
+    struct tuning tuning = tuning_of(executor);
+    /* Also what this host's file says already, since another's may not. */
+    struct overlay stated = overlay_of_layer(wanted);
+    tuning.overlay = overlay_between(&tuning.file, wanted);
+    overlay_merge(&tuning.overlay, &stated);
+    tuning.rolled_back_to = 0;
+    return tuning;
+}
+
 void registry_apply(struct registry *registry, struct request *request, const struct config *config,
-                    bool force)
+                    enum apply_mode mode)
 {
     if (!can_apply(registry, request, config))
         return;
@@ -32,14 +44,17 @@ void registry_apply(struct registry *registry, struct request *request, const st
     for (size_t i = 0; i < config->executor_count; i++) {
         const struct executor_config *wanted = &config->executors[i];
         struct executor *executor = executor_find(registry, slice_of(wanted->name));
-        struct tuning tuning = tuning_of(executor);
-        /* Also what this host's file says already, since another's may not. */
-        struct overlay stated = overlay_of_layer(&wanted->layer);
-        tuning.overlay = overlay_between(&tuning.file, &wanted->layer);
-        overlay_merge(&tuning.overlay, &stated);
-        tuning.rolled_back_to = 0;
-        revise(executor, &tuning, &draft, force);
+        struct tuning tuning = tuning_for(executor, &wanted->layer);
+        if (mode == APPLY_DRY_RUN)
+            revise_draft_only(executor, &tuning, &draft);
+        else
+            revise(executor, &tuning, &draft, mode == APPLY_FORCED);
     }
-    history_commit(registry, &draft, (struct origin){"apply", .caller = request->caller}, request,
-                   NULL);
+    if (mode == APPLY_DRY_RUN) {
+        answer_json(request, json_incref(draft.changes));
+        draft_free(&draft);
+    } else {
+        history_commit(registry, &draft, (struct origin){"apply", .caller = request->caller},
+                       request, NULL);
+    }
 }

@@ -34,12 +34,18 @@ static void record_overlay(const char *name, const struct tuning *old, const str
     json_decref(after);
 }
 
-static void record(struct executor *executor, const struct tuning *tuning, struct draft *draft)
+void revise_draft_only(const struct executor *executor, const struct tuning *tuning,
+                       struct draft *draft)
 {
     struct tuning old = tuning_of(executor);
     draft_add_tunings(draft, executor->name, &old, tuning, executor->registry->config->cpus);
     if (executor->registry->fleet)
         record_overlay(executor->name, &old, tuning, draft);
+}
+
+static void record(struct executor *executor, const struct tuning *tuning, struct draft *draft)
+{
+    revise_draft_only(executor, tuning, draft);
     executor->canary_changes++;
     tuning_set(executor, tuning);
 }

@@ -10,3 +10,6 @@ void revise(struct executor *executor, const struct tuning *tuning, struct draft
 /* The same where only the canary differs, so that `force` leaves the other instances alone. */
 void revise_canary(struct executor *executor, const struct tuning *tuning, struct draft *draft,
                    bool force);
+/* Adds to the draft what revise() would, and changes nothing. */
+void revise_draft_only(const struct executor *executor, const struct tuning *tuning,
+                       struct draft *draft);

@@ -327,3 +327,17 @@ def test_withdrawing_a_canary_that_has_ended_undoes_nothing_else(daemon):
     assert "no canary" in str(daemon.refusal("ROLLBACK", "CANARY", "EXECUTOR", "search"))
     status = daemon.status("search")
     assert (status["canary"], status["overrides"]) == (None, {"queue": "9"})
+
+
+def test_a_dry_run_shows_what_apply_then_changes(daemon, store):
+    daemon.start({"jobs": {**CAT, "queue": 5, "timeout": "10s"}}, **store)
+    pools = daemon.folder / "pools.yaml"
+    pools.write_text("executors: {jobs: {queue: 6}}")
+    predicted = daemon.main.json("APPLY", "pools.yaml", pools.read_text(), "DRYRUN")
+    assert {each["key"] for each in predicted} == {"queue", "timeout"}
+    assert "10s" in daemon.ctl("apply", pools, "--dry-run", "--force").stdout
+    assert daemon.status("jobs")["overrides"] == {} and daemon.status()["revision"] == 1
+    daemon.ctl("apply", pools)
+    assert history(daemon)[0]["changes"] == predicted
+    shown = [line.split() for line in daemon.ctl("status", "jobs").stdout.splitlines()]
+    assert ["overrides.timeout", "(default)"] in shown
