@@ -223,7 +223,12 @@ void registry_history(struct registry *registry, struct request *request, struct
         list_entry(list, *newer, executor);
         *newer = (*newer)->next;
     }
-    answer_json(request, list);
+    /* A removed executor still has a history. A name with none may be mistyped. */
+    if (executor.data && json_array_size(list) == 0 &&
+        !executor_for_request(registry, request, executor))
+        json_decref(list);
+    else
+        answer_json(request, list);
 }
 
 static bool is_whole(struct slice value, uint64_t revision)

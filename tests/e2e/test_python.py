@@ -92,6 +92,8 @@ def test_bad_arguments_submit_nothing(daemon, jobs):
                        (Task("x", priority=1.5), TypeError), (Task("x", unique=17), TypeError)]:
         with pytest.raises(error):
             jobs.submit_many(["fine", bad])
+    with pytest.raises(TypeError, match="delay must be a number of seconds"):
+        jobs.submit("x", delay="5s")
     with pytest.raises(TypeError, match="several payloads"):
         jobs.map("text")
     for arguments in (print,), (print, "x"):

@@ -341,3 +341,11 @@ def test_a_dry_run_shows_what_apply_then_changes(daemon, store):
     assert history(daemon)[0]["changes"] == predicted
     shown = [line.split() for line in daemon.ctl("status", "jobs").stdout.splitlines()]
     assert ["overrides.timeout", "(default)"] in shown
+
+
+def test_the_history_of_a_mistyped_name_is_refused_but_not_a_removed_executors(daemon):
+    daemon.start({"jobs": CAT, "gone": CAT})
+    daemon.reload({"jobs": CAT})
+    assert "did you mean" in str(daemon.refusal("HISTORY", "EXECUTOR", "jbos"))
+    assert changes(history(daemon, "EXECUTOR", "gone")[0]) == [
+        ("gone", "executor", None, "removed")]

@@ -17,6 +17,8 @@ def _bytes_of(what: str, value: Payload) -> bytes:
 
 def _milliseconds(what: str, time: float | timedelta) -> int:
     seconds = time.total_seconds() if isinstance(time, timedelta) else time
+    if isinstance(seconds, (str, bytes)):
+        raise TypeError(f"{what} must be a number of seconds or a timedelta, not {time!r}")
     if not 0 <= seconds < math.inf:
         raise ValueError(f"{what} must be a finite time that is not negative, not {time!r}")
     return math.ceil(round(seconds * 1000, 6))
