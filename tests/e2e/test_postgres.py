@@ -107,7 +107,7 @@ def test_a_task_that_starts_at_once_is_stored_with_its_claim(fleet, gate):
     assert fleet.sql("SELECT array_agg(host <> 0 ORDER BY arrival) FROM tasks") == "{t,t,f,f,f}"
 
 
-@pytest.mark.parametrize("unheard", ["INSERT INTO notes VALUES ('pause:jobs', '0 0', 0)",
+@pytest.mark.parametrize("unheard", ["INSERT INTO notes VALUES ('pause:jobs', '0 0', 0, 0)",
                                      "UPDATE hosts SET expires = now()"])
 def test_a_submit_is_not_claimed_in_a_pause_or_after_the_lease(fleet, gate, unheard):
     a, = fleet.start(jobs(gate), **QUIET)

@@ -330,7 +330,7 @@ def test_withdrawing_a_canary_that_has_ended_undoes_nothing_else(daemon):
 
 
 def test_a_dry_run_shows_what_apply_then_changes(daemon, store):
-    daemon.start({"jobs": {**CAT, "queue": 5, "timeout": "10s"}}, **store)
+    daemon.start({"jobs": {"command": ["cat"], "queue": 5, "timeout": "10s"}}, **store)
     pools = daemon.folder / "pools.yaml"
     pools.write_text("executors: {jobs: {queue: 6}}")
     predicted = daemon.main.json("APPLY", "pools.yaml", pools.read_text(), "DRYRUN")
