@@ -95,11 +95,20 @@ static void default_paths_follow_the_user(UNUSED void **state)
         assert_int_equal(seteuid(0), 0);
 }
 
+static void min_and_max_evaluate_each_argument_once(UNUSED void **state)
+{
+    int low = 1, high = 5;
+    assert_int_equal(MIN(low++, high++), 1);
+    assert_int_equal(MAX(MIN(low++, 9), high++), 6);
+    assert_true(low == 3 && high == 7 && MAX(2, 2.5) == 2.5);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(buffer_is_a_queue_of_bytes),
         cmocka_unit_test(buffer_stays_failed),
+        cmocka_unit_test(min_and_max_evaluate_each_argument_once),
         cmocka_unit_test(text_is_made_harmless),
         cmocka_unit_test(resp_is_written),
         cmocka_unit_test(resp_headers_are_read),
