@@ -138,7 +138,8 @@ static int calibrate(struct load *load)
         return status;
     if (!known && !given(load->run, OPTION_CAPACITY))
         return measure_run_time(load);
-    load->run_ms = isnan(load->recent_run_ms) ? load->runs.mean_ms : load->recent_run_ms;
+    double mean_ms = isnan(load->recent_run_ms) ? load->runs.mean_ms : load->recent_run_ms;
+    load->run_ms = fmax(mean_ms, SHORTEST_RUN_MS);
     return 0;
 }
 

@@ -6,7 +6,6 @@
 #include "common/clock.h"
 #include "common/macros.h"
 
-#define SHORTEST_RUN_MS 0.001
 #define ROUNDING_ERROR 1e-9
 /* Of a step's arrivals, this share may be left waiting at its end and still be mere jitter. */
 #define TOLERATED_SHARE 0.05
@@ -14,9 +13,8 @@
 double load_mean_between(struct load_runs before, struct load_runs after)
 {
     if (after.count <= before.count)
-        return after.mean_ms;
+        return fmax(after.mean_ms, SHORTEST_RUN_MS);
     double total_ms = after.mean_ms * (double)after.count - before.mean_ms * (double)before.count;
-    /* The means are whole microseconds, so very short runs can vanish in their rounding. */
     return fmax(total_ms / (double)(after.count - before.count), SHORTEST_RUN_MS);
 }
 

@@ -5,6 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The daemon's means are whole microseconds, so very short runs can vanish in their rounding. */
+#define SHORTEST_RUN_MS 0.001
+
 /* Each is NAN if no task's wait is known. */
 struct load_waits {
     double p50_ms, p95_ms, p99_ms, max_ms;
