@@ -65,7 +65,9 @@ static void put(struct registry *registry, char *name, struct blob *value, bool 
 {
     struct note_write *write = must(malloc(sizeof *write));
     *write = (struct note_write){
-        .op = {.kind = STORE_PUT_NOTE, .done = written, .note = {name, value, numbered}},
+        .op = {.kind = STORE_PUT_NOTE,
+               .done = written,
+               .note = {name, value, numbered, registry_now_ms(registry)}},
         .registry = registry,
         .request = request,
         .name = name,

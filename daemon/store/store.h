@@ -195,7 +195,8 @@ struct store_op {
             const char *name;
             const struct blob *value;
             bool numbered; /* if another host has used the number that ends `name`, take the next */
-            int64_t failed_ms; /* the store's own: when it first tried, if this is another try */
+            int64_t made_ms;
+            bool failed_before; /* the store's own */
         } note;
         struct {
             int64_t notes_version;       /* in and out; 0 is before all notes */

@@ -85,10 +85,11 @@ BEGIN
 END $$;
 
 -- The lock on `meta` makes versions commit in their order. A `numbered` name ends in a number,
--- which goes up until it is free or already has this value. A `late` note, which an outage held up,
--- yields to one that was made after it. The version rises all the same, so its host hears of that.
+-- which goes up until it is free or already has this value. A note that an outage held up yields to
+-- one that was made after it. The version rises all the same, so its host hears of that. Other
+-- notes keep their order of arrival, which is exact where hosts' clocks are not.
 CREATE FUNCTION put_note(new_name text, new_value bytea, numbered bigint,
-                         new_made bigint DEFAULT now_ms(), late bigint DEFAULT 0)
+                         new_made bigint DEFAULT now_ms(), failed_before bigint DEFAULT 0)
 RETURNS SETOF reply
 LANGUAGE plpgsql AS $$
 DECLARE new_version bigint;
@@ -98,7 +99,8 @@ BEGIN
     LOOP
         new_name := rtrim(new_name, '0123456789') || substring(new_name FROM '[0-9]+$')::bigint + 1;
     END LOOP;
-    UPDATE notes SET version = new_version WHERE late <> 0 AND name = new_name AND made > new_made;
+    UPDATE notes SET version = new_version WHERE name = new_name AND made > new_made
+        AND (failed_before <> 0 OR new_made < now_ms() - 1000);
     IF FOUND THEN RETURN; END IF;
     INSERT INTO notes VALUES (new_name, new_value, new_version, new_made)
     ON CONFLICT (name) DO UPDATE SET value = new_value, version = new_version, made = new_made;

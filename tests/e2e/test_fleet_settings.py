@@ -107,6 +107,14 @@ def test_the_latest_word_during_an_outage_wins(fleet, older, newer, state):
     a.await_status("jobs", state=state)
 
 
+@pytest.mark.parametrize("age_ms, left", [(5000, "newer"), (-5000, "older")])
+def test_a_note_yields_only_if_it_was_held_up(fleet, age_ms, left):
+    fleet.start({})
+    fleet.sql("SELECT put_note('probe', 'newer', 0, now_ms() + 3600000)")
+    fleet.sql(f"SELECT put_note('probe', 'older', 0, now_ms() - ({age_ms}))")
+    assert fleet.sql("SELECT encode(value, 'escape') FROM notes WHERE name = 'probe'") == left
+
+
 def test_migrate_brings_what_the_fleet_has_ended_but_leaves_what_it_has_in_force(fleet, daemon):
     executors = {name: UPPER for name in ("ended", "ran-out", "kept")}
     host, = fleet.start(executors, resources={"db": 8})

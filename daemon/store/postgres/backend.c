@@ -24,9 +24,9 @@ static void keep_unsaved_note(struct postgres *db, const struct store_op *op)
     const struct blob *value = op->note.value;
     note->name = must(strdup(op->note.name));
     note->value = value ? blob_new(value->data, value->size) : NULL;
-    note->op =
-        (struct store_op){.kind = STORE_PUT_NOTE,
-                          .note = {note->name, note->value, op->note.numbered, db->batch->now_ms}};
+    note->op = (struct store_op){
+        .kind = STORE_PUT_NOTE,
+        .note = {note->name, note->value, op->note.numbered, op->note.made_ms, true}};
     LL_APPEND(db->unsaved_notes, note);
 }
 

@@ -296,13 +296,14 @@ static const char *find_unique(UNUSED struct postgres *db, struct store_op *op,
     return CALL("find_unique($1, $2)");
 }
 
-static const char *put_note(struct postgres *db, struct store_op *op, struct parameters *parameters)
+static const char *put_note(UNUSED struct postgres *db, struct store_op *op,
+                            struct parameters *parameters)
 {
     put_text(parameters, op->note.name);
     put_blob(parameters, op->note.value);
     put_number(parameters, op->note.numbered);
-    put_number(parameters, op->note.failed_ms ?: db->batch->now_ms);
-    put_number(parameters, op->note.failed_ms != 0);
+    put_number(parameters, op->note.made_ms);
+    put_number(parameters, op->note.failed_before);
     return CALL("put_note($1, $2, $3, $4, $5)");
 }
 
