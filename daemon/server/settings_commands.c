@@ -168,7 +168,7 @@ const struct command settings_commands[] = {
     {"ROLLBACK", "ROLLBACK [revision|CANARY] [EXECUTOR name]", rollback, .for_admins = true},
     {"HISTORY", "HISTORY [EXECUTOR name] [LIMIT n]", history, .for_admins = true},
     {"DIFF", "DIFF file-name text", diff, .for_admins = true},
-    {"APPLY", "APPLY file-name text [FORCE]", apply, .for_admins = true},
+    {"APPLY", "APPLY file-name text [FORCE | DRYRUN]", apply, .for_admins = true},
     {"JOIN", "JOIN name [CPUS n] [TYPE type] [INSTANCE name]", .run = join},
     {"REPORT", "REPORT figures", .run = report},
     {0},
