@@ -1,4 +1,5 @@
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -9,6 +10,9 @@ pytest.register_assert_rewrite("harness", "gate")
 from fleet import cluster, fleet  # noqa: E402, F401
 from gate import Gate  # noqa: E402
 from harness import Daemon  # noqa: E402
+
+# A shell ignores it in background jobs, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
