@@ -138,14 +138,16 @@ void registry_rollback(struct registry *registry, struct request *request, uint6
 void registry_history(struct registry *registry, struct request *request, struct slice executor,
                       uint32_t limit);
 
-enum apply_mode {
-    APPLY_GOVERNED,
-    APPLY_FORCED,
-    APPLY_DRY_RUN
+/* What to do with a config that a caller sent. */
+enum config_use {
+    CONFIG_DIFF,
+    CONFIG_APPLY,
+    CONFIG_APPLY_FORCED,
+    CONFIG_APPLY_DRY_RUN,
 };
 
-/* Overrides pool settings with those of `config`. */
+/* Overrides pool settings with those of `config`. `use` is not CONFIG_DIFF. */
 void registry_apply(struct registry *registry, struct request *request, const struct config *config,
-                    enum apply_mode mode);
+                    enum config_use use);
 /* What `config` would change. */
 void registry_diff(struct registry *registry, struct request *request, const struct config *config);

@@ -11,7 +11,7 @@ struct preview {
     const struct services *services;
     struct request *request;
     char *label;
-    enum preview_purpose purpose;
+    enum config_use use;
     struct config_source source;
     struct config *config;
     struct buffer errors;
@@ -40,17 +40,11 @@ static void *parse(void *argument)
 
 static void answer(struct loop_call *call)
 {
-    static const enum apply_mode modes[] = {
-        [PREVIEW_APPLY] = APPLY_GOVERNED,
-        [PREVIEW_APPLY_FORCED] = APPLY_FORCED,
-        [PREVIEW_APPLY_DRY_RUN] = APPLY_DRY_RUN,
-    };
     struct preview *preview = CONTAINER_OF(call, struct preview, parsed);
     const struct services *services = preview->services;
     pthread_join(preview->thread, NULL);
-    if (preview->config && preview->purpose != PREVIEW_DIFF) {
-        registry_apply(services->registry, preview->request, preview->config,
-                       modes[preview->purpose]);
+    if (preview->config && preview->use != CONFIG_DIFF) {
+        registry_apply(services->registry, preview->request, preview->config, preview->use);
     } else if (preview->config) {
         registry_diff(services->registry, preview->request, preview->config);
     } else {
@@ -64,10 +58,10 @@ static void answer(struct loop_call *call)
 }
 
 void preview_config(const struct services *services, struct request *request, char *label,
-                    struct slice text, enum preview_purpose purpose)
+                    struct slice text, enum config_use use)
 {
     struct preview *preview = NEW(struct preview);
-    *preview = (struct preview){services, request, label, purpose, .parsed.run = answer};
+    *preview = (struct preview){services, request, label, use, .parsed.run = answer};
     if (text.size > LARGEST_FILE)
         preview->source.error = -EFBIG;
     else

@@ -3,13 +3,6 @@
 
 #include "daemon/server/commands.h"
 
-enum preview_purpose {
-    PREVIEW_DIFF,
-    PREVIEW_APPLY,
-    PREVIEW_APPLY_FORCED,
-    PREVIEW_APPLY_DRY_RUN,
-};
-
 /* Takes over `label`, which stands for the file in errors. */
 void preview_config(const struct services *services, struct request *request, char *label,
-                    struct slice text, enum preview_purpose purpose);
+                    struct slice text, enum config_use use);

@@ -84,28 +84,28 @@ static void history(const struct services *services, struct arguments *arguments
 }
 
 static void with_file(const struct services *services, struct arguments *arguments,
-                      enum preview_purpose purpose)
+                      enum config_use use)
 {
     char *label = take_string(arguments, "the file's name");
     struct slice text = take_word(arguments, "the file's text");
-    if (purpose == PREVIEW_APPLY && take_keyword(arguments, "FORCE"))
-        purpose = PREVIEW_APPLY_FORCED;
-    else if (purpose == PREVIEW_APPLY && take_keyword(arguments, "DRYRUN"))
-        purpose = PREVIEW_APPLY_DRY_RUN;
+    if (use == CONFIG_APPLY && take_keyword(arguments, "FORCE"))
+        use = CONFIG_APPLY_FORCED;
+    else if (use == CONFIG_APPLY && take_keyword(arguments, "DRYRUN"))
+        use = CONFIG_APPLY_DRY_RUN;
     if (arguments_end(arguments))
-        preview_config(services, arguments->request, label, text, purpose);
+        preview_config(services, arguments->request, label, text, use);
     else
         free(label);
 }
 
 static void diff(const struct services *services, struct arguments *arguments)
 {
-    with_file(services, arguments, PREVIEW_DIFF);
+    with_file(services, arguments, CONFIG_DIFF);
 }
 
 static void apply(const struct services *services, struct arguments *arguments)
 {
-    with_file(services, arguments, PREVIEW_APPLY);
+    with_file(services, arguments, CONFIG_APPLY);
 }
 
 static char *take_valid_name(struct arguments *arguments)

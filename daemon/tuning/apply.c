@@ -36,7 +36,7 @@ static struct tuning tuning_for(const struct executor *executor,
 }
 
 void registry_apply(struct registry *registry, struct request *request, const struct config *config,
-                    enum apply_mode mode)
+                    enum config_use use)
 {
     if (!can_apply(registry, request, config))
         return;
@@ -45,12 +45,12 @@ void registry_apply(struct registry *registry, struct request *request, const st
         const struct executor_config *wanted = &config->executors[i];
         struct executor *executor = executor_find(registry, slice_of(wanted->name));
         struct tuning tuning = tuning_for(executor, &wanted->layer);
-        if (mode == APPLY_DRY_RUN)
+        if (use == CONFIG_APPLY_DRY_RUN)
             revise_draft_only(executor, &tuning, &draft);
         else
-            revise(executor, &tuning, &draft, mode == APPLY_FORCED);
+            revise(executor, &tuning, &draft, use == CONFIG_APPLY_FORCED);
     }
-    if (mode == APPLY_DRY_RUN) {
+    if (use == CONFIG_APPLY_DRY_RUN) {
         answer_json(request, json_incref(draft.changes));
         draft_free(&draft);
     } else {
